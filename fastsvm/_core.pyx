@@ -1,0 +1,231 @@
+"""The door to the compiled core: arrays in, shapes checked, the GIL released."""
+
+from libc.math cimport INFINITY
+
+from fastsvm._engine.calibration cimport Coupling, Sigmoid, couple, fit_sigmoid as fit_platt
+from fastsvm._engine.census cimport find_firsts, summarise_rows
+from fastsvm._engine.expansion cimport Expansion as ExpansionType
+from fastsvm._engine.formula_kernel cimport FormulaKernel as FormulaKernelType
+from fastsvm._engine.kernels cimport Kernel as KernelType
+from fastsvm._engine.memory cimport Block, release, reserve
+from fastsvm._engine.problem cimport Problem
+from fastsvm._engine.rows cimport Rows as RowsType, Span
+from fastsvm._engine.simd cimport DOUBLE, SINGLE, Summary
+from fastsvm._engine.smo cimport TIME_LIMIT, Rules, Solver
+from fastsvm._engine.team cimport Worker as WorkerType
+from fastsvm._engine.voting cimport UNDECIDED as NO_WINNER, Ballot, count_votes
+
+from collections import namedtuple
+from enum import IntEnum
+
+import numpy as np
+
+from fastsvm._engine import (
+    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, packing, rows, simd,
+    team,
+)
+
+Expansion = expansion.Expansion
+Kernel = kernels.Kernel
+FormulaKernel, LinearKernel = formula_kernel.FormulaKernel, linear_kernel.LinearKernel
+CallableKernel, MatrixKernel = given_kernels.CallableKernel, given_kernels.MatrixKernel
+TabulatedKernel = given_kernels.TabulatedKernel
+Packer = packing.Packer
+Part = cache.Part
+Rows, NUMBERS = rows.Rows, frozenset(rows.NUMBERS)
+Team, Worker, OutOfTime = team.Team, team.Worker, team.OutOfTime
+INSTRUCTION_SET, INSTRUCTION_SETS = simd.CHOSEN, simd.SUPPORTED
+UNDECIDED = NO_WINNER
+
+SUMMARY = np.dtype([("mean", "f8"), ("scatter", "f8"), ("digest", "u8")])
+Status = IntEnum(
+    "Status", "OPTIMAL STEP_LIMIT TIME_LIMIT IMPRECISE UNBOUNDED OVERFLOW", start=0, module=__name__
+)
+Outcome = namedtuple("Outcome", "status levels gap objective steps exact", module=__name__)
+cdef tuple STATUSES = tuple(Status)
+
+
+cdef require(bint condition, str message):
+    if not condition:
+        raise ValueError(message)
+
+
+cdef Span span_of(const int[::1] ids, Py_ssize_t n_rows) except *:
+    cdef Span span = Span(NULL, ids.shape[0], 0)
+    cdef bint inside = True
+    for k in range(span.size):
+        inside &= 0 <= ids[k] < n_rows
+    require(inside, "A row number is out of range.")
+    if span.size:
+        span.ids = &ids[0]
+    return span
+
+
+def summarise(RowsType matrix not None, WorkerType worker not None):
+    """Each row's mean, scatter about that mean and digest, as a record array."""
+    summaries = np.empty(matrix.n_rows, SUMMARY)
+    cdef unsigned char[::1] out = summaries.view(np.uint8)
+    with nogil:
+        summarise_rows(matrix, <Summary*>&out[0], worker)
+    return summaries
+
+
+def first_equal_rows(
+    RowsType matrix not None, summaries, const long long[::1] keys, WorkerType worker not None
+):
+    """For each row, the first row with the same values and the same key."""
+    require(len(summaries) == keys.shape[0] == matrix.n_rows, "One key and summary for each row.")
+    firsts = np.empty(matrix.n_rows, np.intc)
+    cdef const unsigned char[::1] known = summaries.view(np.uint8)
+    cdef int[::1] out = firsts
+    with nogil:
+        find_firsts(matrix, <const Summary*>&known[0], &keys[0], &out[0], worker)
+    return firsts
+
+
+cdef class KernelSolver:
+    """Solves one problem at a time, within `budget` bytes of kernel values."""
+
+    cdef Solver solver
+
+    def __cinit__(self, Py_ssize_t budget):
+        self.solver = Solver(budget)
+
+    def bind(self, kernel, tuple parts, *, bint keep_rows, bint reused=False):
+        """Turn to the rows of one or two parts; `reused` if several problems on them follow."""
+        require(1 <= len(parts) <= 2, "A problem has one or two parts.")
+        self.solver.gram.bind(kernel, parts, keep_rows, reused)
+
+    def solve(
+        self, const double[::1] p, const double[::1] low, const double[::1] high, double[::1] beta,
+        WorkerType worker not None, *, double tol, Py_ssize_t max_steps, int n_sides=1,
+        double floor=-INFINITY, bint exact=False,
+    ):
+        """Minimise ½ βᵀKβ - pᵀβ over the box from the feasible `beta`, in place."""
+        cdef Py_ssize_t size = beta.shape[0], n_rows = self.solver.gram.n_rows
+        require(p.shape[0] == low.shape[0] == high.shape[0] == size, "Lengths differ.")
+        require(size > 0 and size in (n_rows, 2 * n_rows), "One or two variables for each row.")
+        cdef Problem problem = Problem(
+            n_rows, size, n_sides, &p[0], &low[0], &high[0], &beta[0], NULL, NULL, 0
+        )
+        try:
+            with nogil:
+                self.solver.solve(problem, Rules(tol, max_steps, floor, exact), worker)
+        except team.OutOfTime:
+            self.solver.conclude(TIME_LIMIT)
+        finally:
+            worker.interruptible = False
+        outcome = &self.solver.outcome
+        return Outcome(
+            STATUSES[<int>outcome.status], (outcome.level[0], outcome.level[1]),
+            max(outcome.gap, 0.0), outcome.objective, outcome.steps,
+            self.solver.scan_precision == DOUBLE,
+        )
+
+    def multiply(
+        self, const int[::1] sources, const double[::1] weights, const int[::1] targets,
+        WorkerType worker not None, *, bint exact,
+    ):
+        """`weights @ K[sources][:, targets]` on the bound rows, from the cache where possible."""
+        cdef Py_ssize_t n_rows = self.solver.gram.n_rows
+        cdef Span used = span_of(sources, n_rows), wanted = span_of(targets, n_rows)
+        require(weights.shape[0] == used.size <= n_rows >= wanted.size, "Lengths differ.")
+        sums = np.zeros(wanted.size)
+        cdef double[::1] out = sums
+        if used.size and wanted.size:
+            with nogil:
+                self.solver.gram.accumulate(
+                    DOUBLE if exact else SINGLE, used, &weights[0], wanted, &out[0], worker
+                )
+        return sums
+
+
+def fill_block(
+    KernelType kernel not None, const int[::1] sources, const int[::1] targets,
+    float[:, ::1] out not None, WorkerType worker not None, *, bint interruptible=False,
+):
+    """Write `K[sources][:, targets]` to `out`; if interruptible, this may raise OutOfTime."""
+    cdef Span down = span_of(sources, kernel.n_rows), across = span_of(targets, kernel.n_rows)
+    require(out.shape[0] == down.size and out.shape[1] == across.size > 0, "Wrong block shape.")
+    cdef Block memory = Block(NULL, 0, NULL, 0)
+    cdef void** lines = <void**>reserve(&memory, down.size * sizeof(void*))
+    try:
+        for k in range(down.size):
+            lines[k] = &out[k, 0]
+        worker.interruptible = interruptible
+        with nogil:
+            kernel.store(SINGLE, down, across, lines, worker)
+    finally:
+        worker.interruptible = False
+        release(&memory)
+
+
+def evaluate(
+    ExpansionType model not None, KernelType kernel not None, RowsType matrix, const int[::1] ids,
+    WorkerType worker not None, *, bint exact,
+):
+    """The model's sums on rows `ids`, and a bound on the error of each row's kernel values.
+
+    The rows are those of `matrix`, or the kernel's own if that is None.
+    """
+    require(model.n_rows == kernel.n_rows, "The model is for other rows.")
+    if matrix is not None:
+        require(
+            matrix.n_columns == (<FormulaKernelType?>kernel).rows.n_columns,
+            "The numbers of columns differ.",
+        )
+    cdef Span targets = span_of(ids, kernel.n_rows if matrix is None else matrix.n_rows)
+    sums, errors = np.empty((targets.size, model.n_outputs)), np.empty(targets.size)
+    cdef double[:, ::1] sums_out = sums
+    cdef double[::1] errors_out = errors
+    if sums.size:
+        with nogil:
+            model.evaluate(
+                kernel, DOUBLE if exact else SINGLE, matrix, targets,
+                &sums_out[0, 0], &errors_out[0], worker,
+            )
+    return sums, errors
+
+
+def vote(
+    const double[:, ::1] scores, Py_ssize_t n_classes, WorkerType worker not None, *,
+    bint break_ties, const double[::1] errors=None, double[:, ::1] standings=None,
+):
+    """Each row's winner by one-vs-one `scores`; see `_engine/voting.pxd`."""
+    cdef Py_ssize_t n = scores.shape[0]
+    require(scores.shape[1] == n_classes * (n_classes - 1) // 2 > 0, "One score for each pair.")
+    winners = np.empty(n, np.intp)
+    if n == 0:
+        return winners
+    cdef Py_ssize_t[::1] out = winners
+    cdef Ballot ballot = Ballot(&scores[0, 0], n, n_classes, break_ties, NULL, &out[0], NULL)
+    if errors is not None:
+        require(errors.shape[0] == n, "One error for each row.")
+        ballot.errors = &errors[0]
+    if standings is not None:
+        require(standings.shape[0] == n and standings.shape[1] == n_classes, "Wrong standings.")
+        ballot.standings = &standings[0, 0]
+    with nogil:
+        count_votes(&ballot, worker)
+    return winners
+
+
+def fit_sigmoid(const double[::1] scores, const double[::1] weights):
+    """Platt's slope and shift, where the sign of each weight gives its row's class."""
+    require(scores.shape[0] == weights.shape[0] > 0, "One weight for each score.")
+    cdef Sigmoid sigmoid
+    with nogil:
+        sigmoid = fit_platt(&scores[0], &weights[0], scores.shape[0])
+    return sigmoid.slope, sigmoid.shift
+
+
+def couple_pairs(const double[:, ::1] logits, Py_ssize_t n_classes, WorkerType worker not None):
+    """Class probabilities from the log odds within each pair."""
+    cdef Py_ssize_t n = logits.shape[0]
+    require(n > 0 and logits.shape[1] == n_classes * (n_classes - 1) // 2 > 0, "Wrong shape.")
+    probabilities = np.empty((n, n_classes))
+    cdef double[:, ::1] out = probabilities
+    cdef Coupling job = Coupling(&logits[0, 0], n, n_classes, &out[0, 0])
+    with nogil:
+        couple(&job, worker)
+    return probabilities

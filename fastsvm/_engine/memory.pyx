@@ -1,0 +1,57 @@
+"""Growable blocks of memory for code that runs without the GIL."""
+
+from libc.stdlib cimport calloc, free, malloc
+from posix.mman cimport (
+    MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap,
+)
+
+from fastsvm._engine.platform cimport prefer_huge_pages
+
+cdef enum:
+    HUGE_PAGE = 2 << 20  # first touch costs a fifth of what it does in small pages
+
+
+cdef char* adopt(
+    Block* block, void* allocation, Py_ssize_t size, Py_ssize_t alignment
+) except NULL nogil:
+    if allocation == NULL:
+        with gil:
+            raise MemoryError(f"Unable to allocate {size / 2.0 ** 20:.0f} MB.")
+    block.allocation = allocation
+    block.data = <char*>round_up(<Py_ssize_t>allocation, alignment)
+    block.size = size
+    return block.data
+
+
+cdef char* reserve(Block* block, Py_ssize_t size) except NULL nogil:
+    cdef void* pages
+    if block.data != NULL and size <= block.size:
+        return block.data
+    release(block)
+    if size < HUGE_PAGE // 2:
+        size += size // 2
+        return adopt(block, malloc(size + LINE), size, LINE)
+    size = round_up(size, HUGE_PAGE)
+    pages = mmap(
+        NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0,
+    )
+    adopt(block, NULL if pages == MAP_FAILED else pages, size, HUGE_PAGE)
+    block.mapped = size + HUGE_PAGE
+    prefer_huge_pages(block.data, size)
+    return block.data
+
+
+cdef char* reserve_zeros(Block* block, Py_ssize_t size) except NULL nogil:
+    if block.data != NULL and size <= block.size:
+        return block.data
+    release(block)
+    return adopt(block, calloc(size + LINE, 1), size, LINE)
+
+
+cdef void release(Block* block) noexcept nogil:
+    if block.mapped:
+        munmap(block.allocation, block.mapped)
+    else:
+        free(block.allocation)
+    block[0] = Block(NULL, 0, NULL, 0)

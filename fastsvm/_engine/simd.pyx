@@ -1,0 +1,28 @@
+"""Choose the build of the hot loops that this processor runs best."""
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+
+from fastsvm._engine.platform cimport cpu_has_avx2, cpu_has_avx512
+
+import os
+from importlib import import_module
+
+SUPPORTED = ("baseline",) + ("avx2",) * cpu_has_avx2() + ("avx512",) * cpu_has_avx512()
+CHOSEN = os.environ.get("FASTSVM_SIMD") or SUPPORTED[len(SUPPORTED) - 1]
+if CHOSEN not in SUPPORTED:
+    raise ImportError(
+        f"FASTSVM_SIMD is {CHOSEN!r}, but this processor supports only {', '.join(SUPPORTED)}."
+    )
+
+
+cdef const Loops* import_loops(int bits) except NULL:
+    module = import_module(f"fastsvm._engine.loops_{CHOSEN}_{bits}")
+    return <const Loops*>PyCapsule_GetPointer(module.TABLE, "Loops")
+
+
+cdef const Loops* single_loops = import_loops(32)
+cdef const Loops* double_loops = import_loops(64)
+
+
+cdef const Loops* loops_for(Precision precision) noexcept nogil:
+    return single_loops if precision == SINGLE else double_loops

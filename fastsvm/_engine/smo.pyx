@@ -1,0 +1,305 @@
+"""The kernel solver: rounds of SMO on a pool, each followed by a scan of the other rows.
+
+It stops by LIBSVM's rule, when the largest violating pair over all rows is within `tol`
+(Chang and Lin, ACM TIST 2, 2011). β and Kβ are double precision throughout. Kernel values
+start in single precision; scans, and then the pool's block, move to double precision when
+measured errors threaten `tol`.
+"""
+
+from libc.math cimport INFINITY, fabs, isfinite, log, sqrt
+from libc.string cimport memcpy, memset
+
+from fastsvm._engine.memory cimport LINE, carve, release, reserve
+from fastsvm._engine.pool cimport MIN_BUDGET, step_cycles
+from fastsvm._engine.problem cimport (
+    active_variable, gap_of, is_free, middle_of, n_active_variables, row_of, row_weight, side_of,
+    slope_of,
+)
+from fastsvm._engine.rows cimport Span
+from fastsvm._engine.simd cimport DOUBLE, SINGLE, get_number, loops_for
+from fastsvm._engine.working_set cimport survey
+
+cdef enum:
+    AUDIT_SIZE = 32
+    STEPS_PER_MEMBER = 20  # in one round, after which the pool is due for renewal
+    MAX_STIFF_ROUNDS = 3  # that even Newton steps do not finish in single precision
+
+# Shares of the gap, chosen on the main benchmark suite.
+cdef double ROUND_TARGET = 0.2  # a round ends when the pool's own gap is down to this
+cdef double WAITING_MARGIN = 0.2  # rows this far from violating are set aside
+cdef double ERROR_SHARE = 0.125  # errors in Kβ may reach this
+
+cdef double UNSAMPLED_ERROR = 16  # the worst row may be this much worse than the worst audited
+cdef double NEAR_END = 0.03  # of the first gap
+cdef double SINGLE_RANGE = 1e15  # kernel values beyond this, either way, start in double precision
+
+
+cdef class Solver:
+    def __cinit__(self, Py_ssize_t budget):
+        self.gram = Gram(max(budget, <Py_ssize_t>MIN_BUDGET))
+        self.pool = Pool(self.gram)
+        self.selector = Selector()
+        self.waiting = Waiting(self.gram)
+
+    def __dealloc__(self):
+        release(&self.memory)
+
+    cdef int solve(self, Problem problem, Rules rules, Worker worker) except -1 nogil:
+        cdef double gap, goal
+        self.begin(problem, rules, worker)
+        while True:
+            gap = self.outcome.gap = gap_of(&self.extremes)
+            if self.outcome.objective < rules.floor:
+                return self.conclude(UNBOUNDED)
+            self.report(gap, worker)
+            if self.keep_precise(gap, worker):
+                continue
+            goal = max(rules.tol, self.noise(DOUBLE))
+            if gap <= goal or self.outcome.steps >= rules.max_steps or self.recall_is_due(gap):
+                self.recalled_gap, self.effort = gap, 0
+                if self.waiting.recall(&self.problem, &self.extremes, self.scan_precision, worker):
+                    self.extremes = survey(&self.problem)
+                    self.outcome.gap = gap = gap_of(&self.extremes)
+            if not isfinite(self.outcome.objective):
+                return self.conclude(OVERFLOW)
+            if gap <= goal:
+                return self.conclude(OPTIMAL if goal == rules.tol else IMPRECISE)
+            if self.outcome.steps >= rules.max_steps:
+                return self.conclude(STEP_LIMIT)
+            self.advance(gap, worker)
+
+    cdef int begin(self, Problem problem, Rules rules, Worker worker) except -1 nogil:
+        cdef Py_ssize_t n = problem.n_variables + 1
+        cdef char* cursor = reserve(&self.memory, 36 * n + 6 * LINE)
+        cdef double peak = self.gram.kernel.peak
+        cdef int side
+        problem.f = <double*>carve(&cursor, n * sizeof(double))
+        problem.active = <int*>carve(&cursor, n * sizeof(int))
+        self.rows = <int*>carve(&cursor, n * sizeof(int))
+        self.targets = <int*>carve(&cursor, n * sizeof(int))
+        self.sums = <double*>carve(&cursor, n * sizeof(double))
+        self.weights = <double*>carve(&cursor, n * sizeof(double))
+        self.problem, self.rules, self.effort = problem, rules, 0
+        self.outcome.steps = self.outcome.rounds = self.audited_round = self.stiff_rounds = 0
+        self.audited_gap = self.recalled_gap = INFINITY
+        self.scan_precision = DOUBLE
+        if not rules.exact and 1 / SINGLE_RANGE < peak < SINGLE_RANGE:
+            if self.gram.kernel.error * loops_for(SINGLE).roundoff < 0.01 * peak:
+                self.scan_precision = SINGLE
+        worker.interruptible = False  # until there is a model
+        self.pool.reset(&self.problem, self.scan_precision)
+        self.waiting.reset(&self.problem)
+        self.recompute(worker)
+        self.first_gap = gap_of(&self.extremes)
+        for side in range(2):
+            self.pool.level[side] = middle_of(&self.extremes, side)
+        return 0
+
+    cdef bint recall_is_due(self, double gap) noexcept nogil:
+        """Precision on the active rows is wasted if waiting rows have come to violate, so look
+        at those whenever the gap has fallen and the look costs little beside the work done."""
+        cdef Py_ssize_t n_waiting = self.problem.n_rows - self.problem.n_active
+        if n_waiting == 0 or gap > self.recalled_gap / 3:
+            return False
+        cdef double sources = 20 if self.gram.kernel.cheap_sums else self.list_support()
+        return self.effort > n_waiting * (60 + sources * self.gram.kernel.cost / 2)
+
+    cdef Py_ssize_t list_support(self) noexcept nogil:
+        """Put the rows with non-zero weight in `rows` and `weights`, and count them."""
+        cdef Py_ssize_t row, count = 0
+        for row in range(self.problem.n_rows):
+            self.rows[count], self.weights[count] = <int>row, row_weight(&self.problem, row)
+            count += self.weights[count] != 0
+        return count
+
+    cdef int recompute(self, Worker worker) except -1 nogil:
+        """Compute the objective afresh, and Kβ on the active rows."""
+        cdef Problem* problem = &self.problem
+        cdef Py_ssize_t k, n_targets = problem.n_active, n_support = self.list_support()
+        memcpy(self.targets, problem.active, n_targets * sizeof(int))
+        for k in range(n_support):
+            self.targets[n_targets] = self.rows[k]
+            n_targets += self.waiting.cohort_of[self.rows[k]] != 0
+        memset(self.sums, 0, n_targets * sizeof(double))
+        self.gram.accumulate(
+            self.scan_precision, Span(self.rows, n_support, 0), self.weights,
+            Span(self.targets, n_targets, 0), self.sums, worker,
+        )
+        for k in range(problem.n_active):
+            problem.f[problem.active[k]] = self.sums[k]
+        self.squared_norm = self.outcome.objective = 0
+        for k in range(n_targets if n_support else 0):
+            self.outcome.objective += 0.5 * row_weight(problem, self.targets[k]) * self.sums[k]
+        for k in range(problem.n_variables):
+            self.squared_norm += problem.beta[k] * problem.beta[k]
+            self.outcome.objective -= problem.p[k] * problem.beta[k]
+        self.extremes = survey(problem)
+        return 0
+
+    cdef double noise(self, Precision precision) noexcept nogil:
+        """A generous estimate of the error in Kβ from kernel values of that precision."""
+        cdef double error = loops_for(precision).roundoff * self.gram.kernel.error
+        # No audit follows in double precision, so there a few long rows that are not support
+        # vectors must not inflate the estimate.
+        if precision == DOUBLE and self.gram.kernel.definite and self.outcome.rounds:
+            error *= self.pool.longest / max(self.gram.kernel.peak, 1e-300)
+        return error * sqrt(fabs(self.squared_norm))
+
+    cdef int keep_precise(self, double gap, Worker worker) except -1 nogil:
+        """Move scans to double precision if single no longer resolves the gap; say if so."""
+        cdef double error, allowed = ERROR_SHARE * max(gap, self.rules.tol)
+        if self.scan_precision == DOUBLE or self.noise(SINGLE) <= allowed:
+            return False
+        if (
+            gap > self.rules.tol and gap > self.audited_gap / 8
+            and self.outcome.rounds < 2 * self.audited_round
+        ):
+            return False
+        self.audited_gap, self.audited_round = gap, self.outcome.rounds
+        error = self.audit(worker)
+        if error <= allowed:
+            return False
+        self.refine(UNSAMPLED_ERROR * error, gap, worker)
+        return True
+
+    cdef int refine(self, double error, double gap, Worker worker) except -1 nogil:
+        """Recompute in double precision, sparing rows that `error` cannot bring to the margin."""
+        cdef Problem* problem = &self.problem
+        if gap + error < NEAR_END * self.first_gap:
+            self.waiting.recall(problem, &self.extremes, SINGLE, worker)
+            self.waiting.dismiss(problem, self.pool.level, gap + 2 * error, self.pool.holds)
+            self.waiting.blur(error)
+        else:
+            self.waiting.reset(problem)
+        self.scan_precision = DOUBLE
+        return self.recompute(worker)
+
+    cdef double audit(self, Worker worker) except -1 nogil:
+        """The largest error of Kβ on a sample of the pool that includes its longest row."""
+        cdef int sample[AUDIT_SIZE]
+        cdef double exact[AUDIT_SIZE]
+        cdef Py_ssize_t k, count = min(self.pool.size, <Py_ssize_t>AUDIT_SIZE)
+        cdef double worst = 0, longest = 0, length
+        for k in range(count):
+            sample[k], exact[k] = self.pool.rows[k * self.pool.size // count], 0
+        for k in range(self.pool.size):
+            length = get_number(self.pool.loops, self.pool.descent.diagonal, k)
+            if length > longest:
+                sample[0], longest = self.pool.rows[k], length
+        if count == 0:  # a start that is already optimal
+            count = min(self.problem.n_active, <Py_ssize_t>AUDIT_SIZE)
+            for k in range(count):
+                sample[k], exact[k] = self.problem.active[k * self.problem.n_active // count], 0
+        self.gram.accumulate(
+            DOUBLE, Span(self.rows, self.list_support(), 0), self.weights,
+            Span(&sample[0], count, 0), exact, worker,
+        )
+        for k in range(count):
+            if not isfinite(self.problem.f[sample[k]]):
+                return INFINITY
+            worst = max(worst, fabs(exact[k] - self.problem.f[sample[k]]))
+        return worst
+
+    cdef int advance(self, double gap, Worker worker) except -1 nogil:
+        """One round: renew the pool, optimise it, and bring the active rows up to date."""
+        cdef Problem* problem = &self.problem
+        cdef Py_ssize_t limit
+        self.selector.choose(problem, self.pool, &self.extremes)
+        self.pool.change(problem, self.selector.stay, self.selector.join, worker)
+        limit = STEPS_PER_MEMBER * (self.pool.size + 50)
+        limit = min(limit, self.rules.max_steps - self.outcome.steps)
+        self.pool.optimise(problem, max(ROUND_TARGET * gap, 0.9 * self.rules.tol), limit, worker)
+        self.outcome.steps += max(self.pool.move.steps, 1)
+        self.outcome.rounds += 1
+        self.effort += self.pool.move.steps * step_cycles(self.pool.size)
+        self.effort += self.pool.move.rows.size * problem.n_active * self.gram.kernel.cost / 2
+        self.outcome.objective -= self.pool.move.gain
+        self.squared_norm += self.pool.move.growth
+        self.waiting.note_move(self.pool.move.length)
+        worker.interruptible = True
+        worker.poll()
+        self.scan(worker)
+        self.extremes = survey(problem)
+        if self.pool.precision == SINGLE and self.block_is_too_rough(gap):
+            self.pool.reset(problem, DOUBLE)
+            if self.scan_precision == SINGLE:
+                self.refine(INFINITY, gap, worker)
+        if not (self.gram.admitting and self.scan_precision == SINGLE):
+            self.waiting.dismiss(
+                problem, self.pool.level, WAITING_MARGIN * gap_of(&self.extremes), self.pool.holds
+            )
+        return 0
+
+    cdef bint block_is_too_rough(self, double gap) noexcept nogil:
+        """Whether single precision misled the last round, or hides what Newton steps need."""
+        cdef Py_ssize_t k
+        cdef double error
+        self.stiff_rounds += self.pool.move.newton and not self.pool.descent.converged
+        if self.stiff_rounds >= MAX_STIFF_ROUNDS or self.pool.move.steps == 0:
+            return True
+        for k in range(self.pool.size if self.scan_precision == DOUBLE else 0):
+            error = slope_of(&self.problem, self.pool.members[k])
+            error -= self.pool.believed_slope(&self.problem, k)
+            if not fabs(error) <= 2 * ERROR_SHARE * gap:
+                return True
+        return False
+
+    cdef int scan(self, Worker worker) except -1 nogil:
+        """Add the pool's last move to Kβ on the active rows."""
+        cdef Problem* problem = &self.problem
+        cdef Py_ssize_t k, row, count = 0, twin = problem.n_variables - problem.n_rows
+        cdef const unsigned char* holds = self.pool.holds
+        cdef bint from_block = self.scan_precision == self.pool.precision and not (
+            self.gram.admitting or self.gram.kernel.cheap_sums
+        )
+        for k in range(problem.n_active):
+            row = self.rows[count] = problem.active[k]
+            count += not (from_block & (holds[row] | holds[row + twin]))
+        if count:
+            memset(self.sums, 0, count * sizeof(double))
+            self.gram.accumulate(
+                self.scan_precision, self.pool.move.rows, self.pool.move.amounts,
+                Span(self.rows, count, 0), self.sums, worker,
+            )
+        for k in range(count):
+            problem.f[self.rows[k]] += self.sums[k]
+        if from_block:
+            memset(self.sums, 0, self.pool.size * sizeof(double))
+            self.pool.add_move(self.sums, worker)
+            for k in range(self.pool.size):
+                row = self.pool.rows[k]
+                if self.pool.members[k] == row or not holds[row]:  # once for a row held twice
+                    problem.f[row] += self.sums[k]
+        return 0
+
+    cdef void report(self, double gap, Worker worker) noexcept nogil:
+        """Publish progress: the share of the way from the first gap to `tol`, in logarithms."""
+        self.first_gap = max(self.first_gap, gap)
+        worker.gap = gap
+        if gap > self.rules.tol:
+            worker.share = max(
+                worker.share, log(self.first_gap / gap) / log(self.first_gap / self.rules.tol)
+            )
+
+    cdef int conclude(self, Status status) noexcept nogil:
+        cdef Problem* problem = &self.problem
+        cdef double totals[2]
+        cdef Py_ssize_t counts[2]
+        cdef Py_ssize_t k, v
+        cdef int side
+        self.outcome.status = status
+        for side in range(2):
+            totals[side], counts[side] = 0, 0
+        for k in range(n_active_variables(problem)):
+            v = active_variable(problem, k)
+            if is_free(problem, v):
+                totals[side_of(problem, v)] += slope_of(problem, v)
+                counts[side_of(problem, v)] += 1
+        for side in range(2):
+            if status == TIME_LIMIT:  # Kβ may be half updated
+                self.outcome.level[side] = self.pool.level[side]
+            elif counts[side]:
+                self.outcome.level[side] = totals[side] / counts[side]
+            else:
+                self.outcome.level[side] = middle_of(&self.extremes, side)
+        return 0

@@ -1,0 +1,87 @@
+"""Checks on estimators' parameters."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+class ParameterError(ValueError, TypeError):
+    """A parameter of the wrong type or value; scikit-learn's own error is both as well."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The values that a parameter may take; `a | b` allows those of either."""
+
+    wording: str
+    allows: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.wording} or {other.wording}",
+            lambda value: self.allows(value) or other.allows(value),
+        )
+
+
+def number(wording: str, allows: Callable[[Any], bool]) -> Rule:
+    return Rule(wording, lambda value: isinstance(value, Real) and allows(value))
+
+
+def integer_from(least: int) -> Rule:
+    return Rule(
+        f"an integer of at least {least}",
+        lambda value: isinstance(value, Integral) and int(value) >= least,
+    )
+
+
+def one_of(*options: str) -> Rule:
+    return Rule(
+        " or ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options
+    )
+
+
+NONE = Rule("None", lambda value: value is None)
+BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+CALLABLE = Rule("a callable", callable)
+FINITE = number("a finite number", math.isfinite)
+POSITIVE = number("a positive, finite number", lambda value: 0 < value < math.inf)
+POSITIVE_OR_INFINITE = number("a positive number", lambda value: value > 0)
+NON_NEGATIVE = number("a finite number of at least 0", lambda value: 0 <= value < math.inf)
+
+# Parameters that mean the same in every estimator.
+COMMON_RULES = {
+    "class_weight": NONE
+    | one_of("balanced")
+    | Rule("a dict", lambda value: isinstance(value, Mapping)),
+    "max_time": NONE | POSITIVE_OR_INFINITE,
+    "n_jobs": NONE
+    | Rule("a non-zero integer", lambda value: isinstance(value, Integral) and value != 0),
+    "random_state": NONE
+    | integer_from(0)
+    | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
+    "tol": POSITIVE,
+    "verbose": BOOLEAN | integer_from(0),
+    "warm_start": BOOLEAN,
+}
+
+
+def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
+    """Hold each of the estimator's parameters to its rule, if there is one."""
+    for name, value in vars(estimator).items():
+        rule = rules.get(name) or COMMON_RULES.get(name)
+        if rule is not None and not rule.allows(value):
+            raise ParameterError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.wording}. "
+                f"Got {value!r} instead."
+            )
+
+
+def store_parameters(arguments: Mapping[str, Any]) -> None:
+    """Given a constructor's `locals()`, set each argument as an attribute of `self`."""
+    for name, value in arguments.items():
+        if name != "self":
+            setattr(arguments["self"], name, value)
