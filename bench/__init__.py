@@ -1,0 +1,1 @@
+"""Benchmarks: the race against other libraries, and timings of the inner loops."""

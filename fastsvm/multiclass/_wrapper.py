@@ -1,0 +1,136 @@
+"""What the wrappers share: fitting their members side by side, and reading their scores."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from fastsvm import _parameters as rules
+from fastsvm._input import as_items, count
+from fastsvm._resources import resolve_n_jobs
+from fastsvm._typing import Array, Floats, MatrixLike
+from fastsvm.svm._ensemble import Ensemble
+
+RULES = {"estimator": rules.Rule("an estimator", lambda value: hasattr(value, "fit"))}
+PROCESS_SECONDS = 3.0  # of work left, above which starting worker processes pays
+
+
+class ConstantMember(BaseEstimator):
+    """Stands in for a classifier whose rows all had the same label."""
+
+    def __init__(self, label: int = 0) -> None:
+        self.label = label
+
+    def predict(self, X: MatrixLike) -> Array:
+        return np.full(count(X), self.label)
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        return 2.0 * self.predict(X) - 1
+
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        return np.eye(2)[self.predict(X)]
+
+
+def members_have(method: str) -> Callable[[Any], bool]:
+    return lambda wrapper: hasattr(wrapper._example(), method)
+
+
+def fit_member(member: Any, method: str, X: Any, y: Array, weights: Any, **options: Any) -> Any:
+    """Call `fit` or `partial_fit`; only the first needs to see both classes."""
+    seen = y if weights is None else y[weights > 0]
+    if method == "fit" and (not len(seen) or seen.min() == seen.max()):
+        return ConstantMember(int(seen.max(initial=0)))
+    if weights is not None:
+        options["sample_weight"] = weights
+    if len(y):
+        getattr(member, method)(X, y, **options)
+    return member
+
+
+def score_member(member: Any, X: MatrixLike) -> Floats:
+    """A score that is positive for class 1."""
+    if hasattr(member, "decision_function"):
+        return np.ravel(member.decision_function(X))
+    if hasattr(member, "predict_proba"):
+        return member.predict_proba(X)[:, 1] - 0.5
+    return np.ravel(member.predict(X)) - 0.5
+
+
+class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    estimator: Any
+    n_jobs: int | None
+    verbose: int
+    classes_: Array
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
+        tags.input_tags.pairwise, tags.input_tags.sparse = inner.pairwise, inner.sparse
+        tags.input_tags.allow_nan = inner.allow_nan
+        tags.input_tags.positive_only = inner.positive_only
+        return tags
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes or labels."""
+        return len(self.classes_)
+
+    def _example(self) -> Any:
+        """A fitted member if there is one, else the estimator."""
+        members = getattr(self, "estimators_", [])
+        return next((m for m in members if not isinstance(m, ConstantMember)), self.estimator)
+
+    def _settings(self) -> dict[str, Any]:
+        """The wrapper's own say over a shared fit."""
+        settings = {"n_jobs": self.n_jobs, "verbose": self.verbose}
+        return {name: value for name, value in settings.items() if value}
+
+    def _fit_members(
+        self, arguments: Callable[[int], tuple[Any, ...]], total: int, **options: Any
+    ) -> list[Any]:
+        """`fit_member(*arguments(index))` for each index.
+
+        fastsvm's estimators thread themselves. Others go to processes once that pays, because
+        some keep their random state in a global, which threads would scramble.
+        """
+        n_jobs, members = resolve_n_jobs(self.n_jobs), []
+        serial = n_jobs == 1 or type(self.estimator).__module__.startswith("fastsvm.")
+        began = time.monotonic()
+        with tqdm(desc=type(self).__name__, total=total, disable=not self.verbose) as bar:
+            for index in range(total):
+                left = (time.monotonic() - began) / max(index, 1) * (total - index)
+                if not serial and left > PROCESS_SECONDS and total - index > 1:
+                    break
+                members.append(fit_member(*arguments(index), **options))
+                bar.update()
+            if rest := range(len(members), total):
+                jobs = (delayed(fit_member)(*arguments(index), **options) for index in rest)
+                for member in Parallel(min(n_jobs, len(rest)), return_as="generator")(jobs):
+                    members.append(member)
+                    bar.update()
+        return members
+
+    def _adopt(self, members: Sequence[Any], ensemble: Ensemble | None = None) -> None:
+        self.estimators_, self._ensemble = list(members), ensemble
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+            if hasattr(self._example(), name):
+                setattr(self, name, getattr(self._example(), name))
+
+    def _scores(self, X: MatrixLike) -> Floats:
+        """A column for each member."""
+        check_is_fitted(self, "estimators_")
+        if self._ensemble is not None:
+            return self._ensemble.scores(X)
+        X = as_items(X)
+        return np.column_stack(
+            [score_member(m, self._input_of(k, X)) for k, m in enumerate(self.estimators_)]
+        ).astype(np.float64, order="C")
+
+    def _input_of(self, index: int, X: MatrixLike) -> MatrixLike:
+        return X

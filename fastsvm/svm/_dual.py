@@ -1,0 +1,193 @@
+"""Each kernel machine's dual problem, in the solver's form (see `_engine/problem.pxd`).
+
+They are those of Chang and Lin, "LIBSVM", ACM TIST 2, 2011, with each row's bound multiplied
+by its weight. A variable β is LIBSVM's α times the sign of its class.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastsvm._core import Outcome, Status
+from fastsvm._typing import Floats
+from fastsvm.svm._bench import Bench
+
+MARGIN_FLOOR = 1e-5  # of the longest row in feature space; float64 resolves little less
+LEAST_NU_SCALE = 1e-9  # of the largest Kβ; a ν-SVC margin level below this is no margin at all
+POLICY = [1.0]
+
+
+class Start(NamedTuple):
+    """Coefficients to start near, which were bounded by `limit` times their rows' weights."""
+
+    coef: Floats
+    limit: float
+
+
+class Solution(NamedTuple):
+    coef: Floats
+    limit: float
+    intercept: float
+    squared_norm: float  # of the weight vector in feature space
+    outcome: Outcome
+
+    @property
+    def start(self) -> Start:
+        return Start(self.coef, self.limit)
+
+
+def constant(n_rows: int, value: float) -> Solution:
+    """The solution of a problem that lacks a class."""
+    return Solution(
+        np.zeros(n_rows), 1.0, value, 0.0, Outcome(Status.OPTIMAL, (value, 0.0), 0.0, 0.0, 0, False)
+    )
+
+
+def classify(
+    bench: Bench, signs: Floats, weights: Floats, start: Start | None, C: float
+) -> Solution:
+    if math.isinf(C):
+        return _separate(bench, signs, weights, start)
+    bound = signs * (C * weights)
+    low, high = np.minimum(bound, 0), np.maximum(bound, 0)
+    beta = np.zeros(len(signs)) if start is None else _feasible(_rescaled(start, C), low, high, 0)
+    return _solution(beta, C, signs, beta, bench.solve(signs, low, high, beta))
+
+
+def _separate(bench: Bench, signs: Floats, weights: Floats, start: Start | None) -> Solution:
+    """At a hard margin of half-width ρ the objective is -1 / 2ρ², so a floor on ρ bounds it."""
+    bound = np.where(weights > 0, signs * np.inf, 0)
+    low, high = np.minimum(bound, 0), np.maximum(bound, 0)
+    least = MARGIN_FLOOR * math.sqrt(bench.peak)
+    floor = -0.5 / max(least * least, 1e-300)
+    beta = np.zeros(len(signs)) if start is None else _feasible(start.coef, low, high, 0)
+    outcome = bench.solve(signs, low, high, beta, floor=floor)
+    if outcome.status == Status.UNBOUNDED:  # single precision may have led it astray
+        beta[:] = 0
+        outcome = bench.solve(signs, low, high, beta, floor=floor, exact=True)
+    if outcome.status == Status.UNBOUNDED:
+        raise ValueError(
+            "C=inf asks for a hard margin, but this kernel cannot separate the classes: any "
+            f"margin is narrower than the numerical floor of {2 * least:.3g}. Use a finite C."
+        )
+    return _solution(beta, math.inf, signs, beta, outcome)
+
+
+def classify_nu(
+    bench: Bench, signs: Floats, weights: Floats, start: Start | None, nu: float
+) -> Solution:
+    """The margin comes out at some level r, and the model is β / r.
+
+    So `tol` is applied to the gap over r: it then means what it does for C-SVC.
+    """
+    sides = signs > 0, signs < 0
+    total = min(nu * weights.sum() / 2, *(weights[side].sum() for side in sides))
+    low, high = np.minimum(signs * weights, 0), np.maximum(signs * weights, 0)
+    beta = np.zeros(len(signs)) if start is None else start.coef / start.limit
+    for side, side_total in zip(sides, (total, -total), strict=True):
+        beta[side] = _feasible(beta[side], low[side], high[side], side_total)
+    p, least = np.zeros(len(signs)), LEAST_NU_SCALE * total * max(bench.peak, 1e-100)
+    scale, steps = min(1.0, total * bench.peak) or 1.0, 0
+    while True:
+        outcome = bench.solve(p, low, high, beta, scale=scale, n_sides=2, steps_taken=steps)
+        r = (outcome.levels[1] - outcome.levels[0]) / 2
+        done = outcome.gap <= bench.limits.tol * r or scale <= least
+        if done or outcome.status != Status.OPTIMAL:
+            break
+        scale, steps = max(least, min(0.9 * r, scale / 2), scale / 100), outcome.steps
+    if r < least:
+        r = max(least, outcome.gap)
+        if outcome.status in (Status.OPTIMAL, Status.IMPRECISE):
+            outcome = outcome._replace(status=Status.UNBOUNDED)
+    outcome = outcome._replace(gap=outcome.gap / r, objective=outcome.objective / (r * r))
+    return Solution(beta / r, 1 / r, sum(outcome.levels) / (2 * r), 2 * outcome.objective, outcome)
+
+
+def regress(
+    bench: Bench, y: Floats, weights: Floats, start: Start | None, C: float, epsilon: float
+) -> Solution:
+    """A row has a variable for lying above the tube, and one for lying below."""
+    low, high = _two_sided_box(C * weights)
+    beta = np.zeros(len(low))
+    if start is not None:
+        beta = _halves(_feasible(_rescaled(start, C), low[len(y) :], high[: len(y)], 0))
+    mean, spread = _moments(y, weights)
+    p = np.concatenate([y - mean - epsilon, y - mean + epsilon])
+    outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0) or 1.0)
+    solution = _solution(beta[: len(y)] + beta[len(y) :], C, p, beta, outcome)
+    return solution._replace(intercept=solution.intercept + mean)
+
+
+def regress_nu(
+    bench: Bench, y: Floats, weights: Floats, start: Start | None, C: float, nu: float
+) -> Solution:
+    n, total = len(y), C * nu * weights.sum() / 2
+    low, high = _two_sided_box(C * weights)
+    beta = np.zeros(2 * n) if start is None else _halves(start.coef * (C / start.limit))
+    beta[:n] = _feasible(beta[:n], low[:n], high[:n], total)
+    beta[n:] = _feasible(beta[n:], low[n:], high[n:], -total)
+    mean, spread = _moments(y, weights)
+    p = np.tile(y - mean, 2)
+    outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0) or 1.0, n_sides=2)
+    solution = _solution(beta[:n] + beta[n:], C, p, beta, outcome)
+    return solution._replace(intercept=sum(outcome.levels) / 2 + mean)
+
+
+def enclose(bench: Bench, weights: Floats, start: Start | None, nu: float) -> Solution:
+    zeros, total = np.zeros(len(weights)), nu * weights.sum()
+    beta = _feasible(zeros if start is None else start.coef, zeros, weights, total)
+    outcome = bench.solve(zeros, zeros, weights, beta, scale=min(total * bench.peak, 1.0) or 1.0)
+    return _solution(beta, 1.0, zeros, beta, outcome)
+
+
+def _solution(coef: Floats, limit: float, p: Floats, beta: Floats, outcome: Outcome) -> Solution:
+    squared_norm = 2 * (outcome.objective + float((p * beta).sum()))
+    return Solution(coef, limit, outcome.levels[0], squared_norm, outcome)
+
+
+def _moments(y: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean and standard deviation; a small deviation tightens `tol` in proportion."""
+    shares = weights / weights.sum()
+    origin = y[weights.argmax()]
+    mean = origin + float((shares * (y - origin)).sum())
+    with np.errstate(over="ignore"):
+        return mean, math.sqrt((shares * np.minimum(np.square(y - mean), 1e300)).sum())
+
+
+def _two_sided_box(bound: Floats) -> tuple[Floats, Floats]:
+    zeros = np.zeros(len(bound))
+    return np.concatenate([zeros, -bound]), np.concatenate([bound, zeros])
+
+
+def _halves(coef: Floats) -> Floats:
+    return np.concatenate([np.maximum(coef, 0), np.minimum(coef, 0)])
+
+
+def _rescaled(start: Start, C: float) -> Floats:
+    if math.isinf(start.limit):
+        return start.coef
+    return start.coef * (C / start.limit) ** POLICY[0]
+
+
+def _feasible(beta: Floats, low: Floats, high: Floats, total: float) -> Floats:
+    """A point of the box near `beta` that sums to `total`, with few more free variables."""
+    beta = np.minimum(np.maximum(beta, low), high)
+    # Scaling leaves what was at a bound a rounding error short of it.
+    beta = np.where(
+        beta >= high * (1 - 1e-13), high, np.where(beta <= low * (1 - 1e-13), low, beta)
+    )
+    excess = float(beta.sum()) - total
+    if abs(excess) <= 1e-15 * np.abs(beta).sum():
+        return beta
+    end, need = (low, excess) if excess > 0 else (high, -excess)
+    room = np.minimum(np.abs(end - beta), need)
+    free_room = room * ((low < beta) & (beta < high))
+    if free_room.sum() > need:
+        return beta - free_room * (excess / free_room.sum())
+    # Whole variables move in turn: the free ones, then others from all over the data.
+    order = np.argsort(np.arange(len(beta)) * 0.6180339887498949 % 1 - (free_room > 0))
+    moved = np.empty(len(beta))
+    moved[order] = np.clip(need - (np.cumsum(room[order]) - room[order]), 0, room[order])
+    moved[moved < 1e-13 * need] = 0
+    return np.where(moved >= np.abs(end - beta) * (1 - 1e-13), end, beta - np.sign(excess) * moved)

@@ -1,0 +1,100 @@
+"""A fitted model with a built-in kernel, scored by the compiled core."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm import _core
+from fastsvm._typing import Array, Floats, Matrix
+from fastsvm.svm._model import KernelModel
+from fastsvm.svm._plan import make_plan
+
+MAX_EXACT_ROWS = 8  # this few fit in one vector of doubles, so screening would gain nothing
+
+
+class Compiled(NamedTuple):
+    expansion: _core.Expansion  # the scores, then a sum that sizes their error under RBF
+    packer: _core.Packer
+    vectors: _core.Rows
+    kernels: dict[int, _core.Kernel]  # by bits of precision
+    cycles: float  # for one row
+    heaviest: float  # the largest Σ|weight| of any score
+
+
+class FormulaModel(KernelModel):
+    """`kernel` is a `Formula`, and `vectors` a matrix."""
+
+    def linear_weights(self) -> Matrix:
+        """A weight for each score and column, under the linear kernel."""
+        return self.weights @ self.vectors
+
+    def _open(self, X: Matrix) -> tuple[Any, int, float]:
+        return _core.Rows(X), X.shape[0], X.shape[0] * self._compiled.cycles
+
+    def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
+        return self._evaluate(64, rows, ids, worker)[0][:, :-1]
+
+    def _rough(self, rows: Any, ids: Array, worker: _core.Worker) -> tuple[Floats, Floats] | None:
+        if len(ids) <= MAX_EXACT_ROWS or self.kernel.name == "linear":
+            return None
+        sums, errors = self._evaluate(32, rows, ids, worker)
+        heaviest = self._compiled.heaviest
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.kernel.name == "rbf":  # a small error is relative to each value
+                errors = np.where(errors < 0.1, errors * sums[:, -1], np.inf)
+            else:
+                errors *= heaviest
+            underflow = 1e-20 * heaviest + 1e-30
+            return sums[:, :-1] + self.intercept, errors + underflow
+
+    def _evaluate(
+        self, bits: int, rows: _core.Rows, ids: Array, worker: _core.Worker
+    ) -> tuple[Floats, Floats]:
+        expansion, packer, vectors, kernels, *_ = self._compiled
+        if bits not in kernels:
+            kernels[bits] = _core.FormulaKernel(packer, vectors, bits, worker)
+        return _core.evaluate(expansion, kernels[bits], rows, ids, worker, exact=bits == 64)
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        vectors, weights = self._fewest_vectors()
+        (n_scores, n_vectors), rbf = weights.shape, self.kernel.name == "rbf"
+        sizes, ceiling = np.abs(weights.data), np.zeros(n_vectors)
+        if rbf:
+            np.maximum.at(ceiling, weights.col, sizes)
+        used = np.flatnonzero(ceiling)
+        outputs = np.append(weights.row, np.full(len(used), n_scores))
+        terms = np.append(weights.data, ceiling[used]), (outputs, np.append(weights.col, used))
+        plan = make_plan(vectors, self.kernel, centred=rbf)
+        return Compiled(
+            _core.Expansion(sp.coo_array(terms, (n_scores + 1, n_vectors))),
+            _core.Packer(plan),
+            _core.Rows(vectors),
+            kernels={},
+            cycles=plan.cost * (n_vectors + 50) + 0.1 * len(sizes),
+            heaviest=float(np.bincount(weights.row, sizes, 1).max()),
+        )
+
+    def _fewest_vectors(self) -> tuple[Matrix, Any]:
+        """Vectors and COO weights that give the same scores with the least work."""
+        vectors, weights = self.vectors, self.weights.tocoo()
+        n_scores, n_vectors = weights.shape
+        if n_vectors == 0:
+            return vectors, weights
+        if self.kernel.name == "linear" and (
+            n_scores == 1 or n_scores * vectors.shape[1] <= 4 * vectors.size
+        ):
+            collapsed = self.linear_weights()
+            if sp.issparse(collapsed):
+                collapsed = sp.csr_array(collapsed).sorted_indices()
+            return collapsed, sp.eye_array(n_scores, format="coo")
+        rows, keys = _core.Rows(vectors), np.zeros(n_vectors, np.longlong)
+        with _core.Team(1) as team:
+            worker = team.workers[0]
+            firsts = _core.first_equal_rows(rows, _core.summarise(rows, worker), keys, worker)
+        if np.count_nonzero(firsts != np.arange(n_vectors)) > 0.05 * n_vectors:
+            terms = weights.data, (weights.row, firsts[weights.col])
+            weights = sp.csr_array(terms, weights.shape).tocoo()
+        return vectors, weights

@@ -1,0 +1,97 @@
+"""Kernels that the user supplies: a precomputed matrix, or a function of two sets of rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastsvm import _core
+from fastsvm._input import count, take
+from fastsvm._typing import Array, Floats, Matrix
+from fastsvm.svm._model import KernelModel
+from fastsvm.svm._plan import evenly
+
+BLOCK_SIDE = 1024  # so that a block takes 8 MB, and a kernel's own temporaries stay small
+SAMPLE_ROWS = 64
+MAX_ASYMMETRY = 1e-4  # of the largest value
+
+KernelFunction = Callable[[Any, Any], Any]
+
+
+def call(function: KernelFunction, A: Any, B: Any) -> Floats:
+    """`function(A, B)`, checked."""
+    block = function(A, B)
+    block = np.asarray(block.toarray() if sp.issparse(block) else block, dtype=np.float64)
+    if block.shape != (count(A), count(B)):
+        raise ValueError(
+            f"The kernel returned shape {block.shape} for {count(A)} and {count(B)} rows; "
+            "it must return a value for each pair of them."
+        )
+    if not np.isfinite(block).all():
+        raise ValueError("The kernel returned NaN or infinity.")
+    return block
+
+
+def _blocks(
+    function: KernelFunction, A: Any, down: Array, B: Any, across: Array
+) -> Iterator[tuple[int, int, Floats]]:
+    """The values for rows `down` of A and `across` of B: each block, after its first corner."""
+    for i in range(0, len(down), BLOCK_SIDE):
+        some = take(A, down[i : i + BLOCK_SIDE])
+        width = min(8 * BLOCK_SIDE, BLOCK_SIDE**2 // count(some))
+        for j in range(0, len(across), width):
+            yield i, j, call(function, some, take(B, across[j : j + width]))
+
+
+def _peak(sample: Floats) -> float:
+    """The size of a square sample of kernel values, which must be symmetric."""
+    peak = float(np.abs(sample).max())
+    if np.abs(sample - sample.T).max() > MAX_ASYMMETRY * peak:
+        raise ValueError("The kernel is not symmetric: K(a, b) must equal K(b, a).")
+    return peak
+
+
+def callable_kernel(function: KernelFunction, X: Any) -> _core.Kernel:
+    some = take(X, evenly(count(X), SAMPLE_ROWS))
+    return _core.CallableKernel(
+        lambda down, across: _blocks(function, X, down, X, across),
+        count(X),
+        _peak(call(function, some, some)),
+    )
+
+
+def matrix_kernel(K: Matrix) -> _core.Kernel:
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, got shape {K.shape}.")
+    K = K if K.dtype.kind == "f" else K.astype(np.float64)
+    ids = evenly(len(K), SAMPLE_ROWS)
+    return _core.MatrixKernel(K, max(_peak(K[np.ix_(ids, ids)]), np.abs(K.diagonal()).max()))
+
+
+class CallableModel(KernelModel):
+    """`kernel` is the user's function, and `vectors` are rows as the user gave them."""
+
+    def _open(self, X: Matrix) -> tuple[Any, int, float]:
+        return X, count(X), 0
+
+    def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
+        sums, weights = np.zeros((len(ids), len(self.intercept))), self.weights.tocsc()
+        for i, j, block in _blocks(
+            self.kernel, rows, ids, self.vectors, np.arange(weights.shape[1])
+        ):
+            sums[i : i + len(block)] += (weights[:, j : j + block.shape[1]] @ block.T).T
+        return sums
+
+
+class PrecomputedModel(CallableModel):
+    """`vectors` are the columns of the support vectors in a matrix of kernel values."""
+
+    def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
+        sums = np.empty((len(ids), len(self.intercept)))
+        height = 1 + BLOCK_SIDE**2 // (8 * len(self.vectors) + 1)
+        for i in range(0, len(ids), height):
+            # Exact scores are asked for on consecutive rows, so a slice saves a copy.
+            block = rows[ids[i] : ids[i] + min(height, len(ids) - i)].T[self.vectors]
+            sums[i : i + height] = (self.weights @ block).T
+        return sums

@@ -1,0 +1,131 @@
+"""A grid of C and γ from the data, for a search that was given none.
+
+Values are powers of two. A coarse grid in steps of four grows while its best point lies on an
+edge, and is then filled in around that point.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastsvm import _core
+from fastsvm._typing import Array
+from fastsvm.svm._cross_validation import CrossValidation
+from fastsvm.svm._plan import Formula, evenly, make_plan
+
+PROBE_ROWS, NEIGHBOUR_ROWS = 256, 16384  # sampled for the distances between classes
+TARGET_BANDS = 4  # quantiles of a regression target that stand in for classes
+
+
+@dataclass
+class Axis:
+    """The values of one parameter. With `bounds`, the search may add more between them."""
+
+    values: list[Any]
+    bounds: tuple[float, float] | None = None
+
+    def beyond(self, best: Any) -> list[float]:
+        """The next coarse value, if `best` is at an end."""
+        if self.bounds is None:
+            return []
+        ends = [best / 4] * (best == min(self.values)) + [best * 4] * (best == max(self.values))
+        return [value for value in ends if self.bounds[0] <= value <= self.bounds[1]]
+
+    def around(self, best: Any) -> list[Any]:
+        return [best] if self.bounds is None else [best / 2, best, best * 2]
+
+
+def _axis(given: Any, centre: float, first: range, reach: tuple[int, int]) -> Axis:
+    """`first` and `reach` are powers of two, counted from the odd one nearest `centre`."""
+    origin = 2 * math.floor(math.log2(min(max(centre, 1e-250), 1e250)) / 2) + 1
+    if isinstance(given, Integral):
+        powers = np.linspace(first[0], first[-1], int(given)) if int(given) > 1 else np.zeros(1)
+        return Axis((2.0 ** (origin + powers)).tolist())
+    values = [2.0 ** (origin + power) for power in first]
+    return Axis(values, (2.0 ** (origin + reach[0]), 2.0 ** (origin + reach[1])))
+
+
+def _listed(given: Any) -> Axis | None:
+    if given is None or isinstance(given, Integral):
+        return None
+    return Axis(list(dict.fromkeys(np.ravel(given).tolist())))
+
+
+def _classes(search: CrossValidation) -> Array:
+    if hasattr(search.targets, "codes"):
+        return search.targets.codes
+    values = np.unique(search.targets[search.weights > 0])
+    return np.searchsorted(values, search.targets) * TARGET_BANDS // len(values)
+
+
+def closest_distance(search: CrossValidation) -> float:
+    """The median squared distance from a row to the closest row of another class."""
+    training, ids, classes = search.training, search.problems.merger.ids, _classes(search)
+    probes, others = ids[evenly(len(ids), PROBE_ROWS)], ids[evenly(len(ids), NEIGHBOUR_ROWS)]
+    gamma = training.scale_gamma(search.weights)
+    plan = make_plan(training.X, Formula("rbf", gamma), centred=True)
+    kernel = training.kernel(plan, resident=False, raw=True)
+    block = np.empty((len(probes), len(others)), np.float32)
+    training.team.run(lambda worker: _core.fill_block(kernel, probes, others, block, worker))
+    # Rows that coincide, to within rounding, say nothing about scale.
+    block[(classes[probes, None] == classes[others]) | ~(block < -1e-6)] = -np.inf
+    closest = block.max(axis=1).astype(float)
+    closest = closest[np.isfinite(closest)]
+    return -2 * float(np.median(closest)) / plan.scale / plan.scale if len(closest) else 1 / gamma
+
+
+def make_axes(search: CrossValidation, Cs: Any, gammas: Any) -> tuple[Axis, Axis]:
+    """`Cs` and `gammas` are each None, a number of values, or the values."""
+    kernel, training = search.machine.kernel, search.training
+    C_axis, gamma_axis = _listed(Cs), _listed(gammas)
+    if kernel not in ("rbf", "poly", "sigmoid"):
+        gamma_axis = Axis([None])
+    elif gamma_axis is None and kernel == "rbf":
+        gamma_axis = _axis(gammas, 1 / closest_distance(search), range(-6, 3, 2), (-16, 8))
+    elif gamma_axis is None:
+        gamma_axis = _axis(gammas, training.scale_gamma(search.weights), range(-4, 1, 2), (-10, 2))
+    if C_axis is None:
+        centre = 1 / max(1e-300, min(1.0, search.weights[search.weights > 0].mean()))
+        if not hasattr(search.targets, "codes"):
+            centre *= math.sqrt(np.cov(search.targets, aweights=search.weights, ddof=0)) / 4 or 1
+        if kernel == "linear":
+            centre *= training.scale_gamma(search.weights)
+        C_axis = _axis(Cs, centre, range(-2, 7, 2), (-8, 14))
+    return C_axis, gamma_axis
+
+
+def middle_first(values: Sequence[Any]) -> list[Any]:
+    """The likeliest values first, in case time runs out; then outwards, a neighbour at a time."""
+    ordered = sorted(values)
+    return ordered[len(ordered) // 2 :] + ordered[: len(ordered) // 2][::-1]
+
+
+def explore(search: CrossValidation, Cs: Axis, gammas: Axis) -> list[tuple[float, Any]]:
+    """Run the search, and return every pair of C and γ that it meant to score, in order."""
+    search.share_products(gammas.values)
+    adaptive = bool(Cs.bounds or gammas.bounds)
+    search.evaluate(Cs.values, middle_first(gammas.values), 0.6 if adaptive else 0.999)
+    if not adaptive or not search.scores:
+        return [(C, gamma) for C in Cs.values for gamma in gammas.values]
+
+    def best() -> tuple[float, Any]:
+        means = {point: np.nan_to_num(s.mean(), nan=-np.inf) for point, s in search.scores.items()}
+        return max(sorted(means), key=means.__getitem__)
+
+    while search.training.control.time_left > 0:
+        C, gamma = best()
+        more_Cs, more_gammas = Cs.beyond(C), gammas.beyond(gamma)
+        if not more_Cs and not more_gammas:
+            break
+        Cs.values += more_Cs
+        gammas.values += more_gammas
+        # A large C with a much larger γ is slow to fit, and seldom any good.
+        near = [g for g in gammas.values if g is None or g <= 4 * gamma]
+        search.evaluate(Cs.values, near, 0.3)
+    C, gamma = best()
+    search.evaluate(Cs.around(C), gammas.around(gamma), 0.999)
+    return sorted(search.scores)

@@ -1,0 +1,247 @@
+"""What every kernel machine shares: its parameters, the course of a fit, and its attributes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm import _parameters as rules
+from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
+from fastsvm._core import Outcome, Status
+from fastsvm._input import as_items, as_matrix, as_weights
+from fastsvm._resources import cache_bytes, threads_for
+from fastsvm._typing import Array, Floats, Matrix, MatrixLike
+from fastsvm.svm import _given
+from fastsvm.svm._bench import Bench, Limits
+from fastsvm.svm._dual import Solution, Start
+from fastsvm.svm._formula_model import FormulaModel
+from fastsvm.svm._model import KernelModel
+from fastsvm.svm._plan import Formula
+from fastsvm.svm._problems import Piece, Problems, Weighting
+from fastsvm.svm._training import Space, Training, is_built_in
+
+Targets = TypeVar("Targets")
+
+RULES = {
+    "C": rules.POSITIVE,
+    "break_ties": rules.BOOLEAN,
+    "cache_size": rules.NONE | rules.POSITIVE_OR_INFINITE,
+    "coef0": rules.FINITE,
+    "decision_function_shape": rules.one_of("ovr", "ovo"),
+    "degree": rules.integer_from(0),
+    "epsilon": rules.NON_NEGATIVE,
+    "gamma": rules.one_of("scale", "auto") | rules.NON_NEGATIVE,
+    "kernel": rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | rules.CALLABLE,
+    "max_iter": rules.integer_from(-1),
+    "nu": rules.number("a number in (0, 1]", lambda value: 0 < value <= 1),
+    "probability": rules.BOOLEAN,
+    "shrinking": rules.BOOLEAN,
+}
+CAUSES = {
+    Status.STEP_LIMIT: "it reached its limit of steps. Scale the columns of X, lower C, or raise "
+    "max_iter",
+    Status.TIME_LIMIT: "max_time ran out",
+    Status.IMPRECISE: "rounding errors in the kernel exceed tol. Scale the columns of X, lower C "
+    "or raise tol",
+    Status.UNBOUNDED: "the classes overlap too much for this nu to leave any margin. Raise nu",
+}
+
+
+def warn_of_early_stops(name: str, outcomes: Sequence[Outcome]) -> None:
+    for status, cause in CAUSES.items():
+        gaps = [outcome.gap for outcome in outcomes if outcome.status == status]
+        if gaps:
+            where = f" on {len(gaps)} of {len(outcomes)} problems" if len(outcomes) > 1 else ""
+            warn_unconverged(
+                f"{name} stopped early{where}, with a KKT gap of {max(gaps):.3g}: {cause}."
+            )
+
+
+class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
+    """A subclass says what its targets are, which problems they make, and how one is solved."""
+
+    kernel: Any
+    degree: int
+    gamma: float | str
+    coef0: float
+    tol: float
+    cache_size: float | None
+    max_iter: int
+    max_time: float | None
+    n_jobs: int | None
+    verbose: int
+    warm_start: bool
+
+    _rules = RULES
+    _balanced = True  # whether the coefficients of a problem sum to zero
+    _model: KernelModel
+    _limits: Floats  # by score: the bound on a coefficient, for each unit of weight
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    @all_or_nothing
+    def _fit(self, X: MatrixLike, y: Any, sample_weight: Any) -> Self:
+        with self._training(X) as training:
+            weights = as_weights(sample_weight, training.n_rows)
+            targets = self._check_targets(y, weights)
+            problems = self._problems(training, targets, weights)
+            weighting = self._weighting(problems, targets, weights)
+            space = training.space(self._definition(training, weights), balanced=self._balanced)
+            pieces = self._solve_all(training, space, problems, weighting, self._resumes(targets))
+        self._adopt(space, targets, problems.terms(pieces, spread=True), pieces)
+        warn_of_early_stops(type(self).__name__, [piece.solution.outcome for piece in pieces])
+        return self
+
+    @contextmanager
+    def _training(self, X: MatrixLike, *, n_fits: int = 1, name: str = "") -> Iterator[Training]:
+        """Check the parameters and X, and start the clock and the threads."""
+        rules.check_parameters(self, self._rules)
+        name = name or type(self).__name__
+        control = RunControl(name, max_time=self.max_time, verbose=self.verbose)
+        X = self._check_X(X, reset=True)
+        limits = Limits(self.tol, self.max_iter, cache_bytes(self.cache_size, self.n_jobs))
+        n_threads = 1  # a callable need not be safe to run in threads
+        if not callable(self.kernel):
+            n_rows = X.shape[0]
+            cycles = n_fits * n_rows * (1000 + n_rows * (4 + X.size / n_rows / 32))
+            n_threads = threads_for(cycles, self.n_jobs)
+        with control.team(n_threads) as team:
+            yield Training(X, self.kernel, team, control, limits)
+
+    def _check_X(self, X: MatrixLike, *, reset: bool) -> Matrix:
+        if not reset and "_model" not in vars(self):
+            check_is_fitted(self, "_model")
+        if callable(self.kernel):
+            return as_items(X)
+        if self.kernel == "precomputed" and sp.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported; pass X.toarray().")
+        return as_matrix(X, self, reset=reset)
+
+    def _definition(self, training: Training, weights: Floats) -> Any:
+        """The kernel: a `Formula`, a callable or "precomputed"."""
+        if self.kernel == "linear":
+            return Formula("linear")
+        if not is_built_in(self.kernel):
+            return self.kernel
+        if self.gamma == "scale":
+            gamma = training.scale_gamma(weights)
+        else:
+            gamma = 1 / training.X.shape[1] if self.gamma == "auto" else float(self.gamma)
+        return Formula(self.kernel, gamma, float(self.coef0), int(self.degree))
+
+    def _solve_all(
+        self,
+        training: Training,
+        space: Space,
+        problems: Problems,
+        weighting: Weighting,
+        resume: bool = False,
+    ) -> list[Piece]:
+        starts = None
+        if resume:
+            terms = self._model.weights.tocoo()
+            terms = sp.coo_array(
+                (terms.data, (terms.row, self.support_[terms.col])),
+                (terms.shape[0], self.shape_fit_[0]),
+            )
+            starts = problems.starts(terms, self._limits)
+
+        def solve(index: int, bench: Bench) -> Piece:
+            start = starts(index, bench) if starts else None
+            return self._solve_piece(problems, index, bench, weighting, start)
+
+        reused = weighting.folds is not None
+        pieces = problems.run(training.team, space.kernel, training.limits, solve, reused=reused)
+        training.control.show_gap(max([piece.solution.outcome.gap for piece in pieces]))
+        return pieces
+
+    def _solve_piece(
+        self,
+        problems: Problems,
+        index: int,
+        bench: Bench,
+        weighting: Weighting,
+        start: Start | None,
+    ) -> Piece:
+        weights = weighting.total[bench.positions]
+        solution = self._solve(bench, problems.targets(index, bench.positions), weights, start)
+        return problems.piece(bench, weights, solution, None)
+
+    def _resumes(self, targets: Targets) -> bool:
+        """Whether the last model is one to start from."""
+        return bool(self.warm_start) and "_model" in vars(self)
+
+    def _reweigh(self, targets: Targets, weights: Floats) -> Targets:
+        """The same targets under other sample weights."""
+        return targets
+
+    def _weighting(self, problems: Problems, targets: Targets, weights: Floats) -> Weighting:
+        return Weighting(problems.merger.merge(weights))
+
+    def _adopt(self, space: Space, targets: Targets, terms: Any, pieces: Sequence[Piece]) -> None:
+        """Set the fitted attributes from `terms`, the coefficients by problem and training row."""
+        used = np.zeros(terms.shape[1], bool)
+        used[terms.col] = True
+        support = self._arrange_support(np.flatnonzero(used), targets)
+        columns = np.empty(terms.shape[1], np.intp)
+        columns[support] = np.arange(len(support))
+        shape = len(pieces), len(support)
+        weights = sp.coo_array((terms.data, (terms.row, columns[terms.col])), shape)
+        solutions = [piece.solution for piece in pieces]
+        self._model = space.model(support, weights, np.array([s.intercept for s in solutions]))
+        self._limits = np.array([s.limit for s in solutions])
+        self.support_ = support.astype(np.int32)
+        self.intercept_ = self._model.intercept
+        precomputed = isinstance(self._model, _given.PrecomputedModel)
+        self.support_vectors_ = np.empty((0, 0)) if precomputed else self._model.vectors
+        self.shape_fit_ = getattr(space.X, "shape", (terms.shape[1],))
+        self.gamma_ = space.definition.gamma if self.kernel in ("rbf", "poly", "sigmoid") else None
+        self.fit_status_ = int(any(s.outcome.status != Status.OPTIMAL for s in solutions))
+        self.n_iter_: Any = np.array([s.outcome.steps for s in solutions])
+        self.kkt_gap_: Any = np.array([s.outcome.gap for s in solutions])
+        self.objective_: Any = np.array([s.outcome.objective for s in solutions])
+        self._interpret(targets, pieces)
+
+    def _interpret(self, targets: Targets, pieces: Sequence[Piece]) -> None:
+        """Set the attributes that turn scores into predictions."""
+
+    def _arrange_support(self, rows: Array, targets: Targets) -> Array:
+        return rows
+
+    def _like_vectors(self, dense: Floats) -> Any:
+        """scikit-learn's coefficients are sparse after a fit on sparse input."""
+        vectors = self._model.vectors
+        return type(vectors)(dense) if sp.issparse(vectors) and not callable(self.kernel) else dense
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weight of each column in each problem; for the linear kernel only."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        check_is_fitted(self, "_model")
+        if not isinstance(self._model, FormulaModel) or self._model.kernel.name != "linear":
+            raise AttributeError("coef_ is only available after a fit with a linear kernel")
+        coef = self._model.linear_weights()
+        if sp.issparse(coef):
+            coef = type(self._model.vectors)(coef)
+        (coef.data if sp.issparse(coef) else coef).flags.writeable = False
+        return coef
+
+    @abstractmethod
+    def _check_targets(self, y: Any, weights: Floats) -> Targets: ...
+
+    @abstractmethod
+    def _problems(self, training: Training, targets: Targets, weights: Floats) -> Problems: ...
+
+    @abstractmethod
+    def _solve(self, bench: Bench, y: Floats, weights: Floats, start: Start | None) -> Solution: ...
