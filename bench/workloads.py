@@ -1,5 +1,7 @@
 """The data sets and settings that are raced."""
 
+import gzip
+import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,8 +11,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn import datasets
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, MultiLabelBinarizer, StandardScaler
 
 
 @dataclass
@@ -94,6 +97,26 @@ def covtype(n_train: int | None) -> Data:
     return dense("covtype", n_train, 20_000).scaled(MinMaxScaler()).relabelled(lambda y: y == 2)
 
 
+def regression(name: str) -> Data:
+    data = signed(name)
+    mean, spread = data.y.mean(), data.y.std()
+    return Data(data.X, (data.y - mean) / spread, data.X_test, (data.y_test - mean) / spread)
+
+
+def reuters() -> Data:
+    with gzip.open(_path("reuters21578_modapte.jsonl.gz"), "rt", encoding="utf-8") as file:
+        stories = [json.loads(line) for line in file]
+    train, test = ([s for s in stories if s["split"] == split] for split in ("train", "test"))
+    words = TfidfVectorizer(min_df=3, stop_words="english", sublinear_tf=True)
+    labels = MultiLabelBinarizer()
+    return Data(
+        words.fit_transform(story["text"] for story in train).sorted_indices(),
+        labels.fit_transform(story["labels"] for story in train),
+        words.transform(story["text"] for story in test).sorted_indices(),
+        labels.transform(story["labels"] for story in test),
+    )
+
+
 def generated(n_rows: int, n_columns: int, n_classes: int) -> Data:
     X, y = datasets.make_classification(
         n_rows,
@@ -151,5 +174,34 @@ GENERATED = {
     "generated-classes": Workload(lambda: generated(10_000, 200, 10), {"C": 10}),
     "generated-sparse": Workload(lambda: generated_text(6_000), {"C": 10}),
 }
-SUITES = {"main": MAIN, "other": OTHER, "kernels": KERNELS, "full": FULL, "generated": GENERATED}
+FAMILY = {
+    "cadata-svr": Workload(lambda: regression("cadata"), {"C": 10, "gamma": 1}, "SVR"),
+    "cpusmall-svr": Workload(lambda: regression("cpusmall"), {"C": 10, "gamma": 1}, "SVR"),
+    "cadata-nusvr": Workload(lambda: regression("cadata"), {"C": 10, "gamma": 1}, "NuSVR"),
+    "cpusmall-nusvr": Workload(lambda: regression("cpusmall"), {"C": 10, "gamma": 1}, "NuSVR"),
+    "satimage-nusvc": Workload(MAIN["satimage"].load, {"nu": 0.1, "gamma": 1}, "NuSVC"),
+    "letter-binary-nusvc": Workload(MAIN["letter-binary"].load, {"nu": 0.1, "gamma": 4}, "NuSVC"),
+    "letter-oneclass": Workload(MAIN["letter"].load, {"nu": 0.1}, "OneClassSVM"),
+    "usps-oneclass": Workload(lambda: standard("usps"), {"nu": 0.5}, "OneClassSVM"),
+}
+SEARCH = {
+    "satimage-search": Workload(
+        MAIN["satimage"].load,
+        {"Cs": [1, 4, 16, 64, 256], "gammas": [0.125, 0.25, 0.5, 1, 2]},
+        "SVCCV",
+    ),
+    "ijcnn1-20k-search": Workload(
+        lambda: dense("ijcnn1", 20_000), {"Cs": [1, 4, 16, 64], "gammas": [0.5, 1, 2]}, "SVCCV"
+    ),
+    "reuters-multilabel": Workload(reuters, {"C": 10, "gamma": 0.8}, "OneVsRestClassifier"),
+}
+SUITES = {
+    "main": MAIN,
+    "other": OTHER,
+    "kernels": KERNELS,
+    "full": FULL,
+    "family": FAMILY,
+    "search": SEARCH,
+    "generated": GENERATED,
+}
 WORKLOADS = {name: workload for suite in SUITES.values() for name, workload in suite.items()}

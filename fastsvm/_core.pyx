@@ -5,6 +5,7 @@ from libc.math cimport INFINITY
 from fastsvm._engine.calibration cimport Coupling, Sigmoid, couple, fit_sigmoid as fit_platt
 from fastsvm._engine.census cimport find_firsts, summarise_rows
 from fastsvm._engine.expansion cimport Expansion as ExpansionType
+from fastsvm._engine.feasible cimport make_feasible
 from fastsvm._engine.formula_kernel cimport FormulaKernel as FormulaKernelType
 from fastsvm._engine.kernels cimport Kernel as KernelType
 from fastsvm._engine.memory cimport Block, release, reserve
@@ -81,6 +82,16 @@ def first_equal_rows(
     with nogil:
         find_firsts(matrix, <const Summary*>&known[0], &keys[0], &out[0], worker)
     return firsts
+
+
+def feasible(beta, const double[::1] low, const double[::1] high, double total):
+    """A point of the box near `beta` that sums to `total`."""
+    point = np.array(beta, np.float64)
+    cdef double[::1] out = point
+    require(out.shape[0] == low.shape[0] == high.shape[0], "Lengths differ.")
+    if out.shape[0]:
+        make_feasible(&out[0], &low[0], &high[0], out.shape[0], total)
+    return point
 
 
 cdef class KernelSolver:
@@ -210,12 +221,12 @@ def vote(
     return winners
 
 
-def fit_sigmoid(const double[::1] scores, const double[::1] weights):
+def fit_sigmoid(const double[::1] scores, const double[::1] weights, double smoothing):
     """Platt's slope and shift, where the sign of each weight gives its row's class."""
     require(scores.shape[0] == weights.shape[0] > 0, "One weight for each score.")
     cdef Sigmoid sigmoid
     with nogil:
-        sigmoid = fit_platt(&scores[0], &weights[0], scores.shape[0])
+        sigmoid = fit_platt(&scores[0], &weights[0], scores.shape[0], smoothing)
     return sigmoid.slope, sigmoid.shift
 
 

@@ -7,8 +7,11 @@ cdef struct Sigmoid:
     double slope
     double shift
 
-# The sign of a weight is its row's class. The slope is never negative.
-cdef Sigmoid fit_sigmoid(const double* scores, const double* weights, Py_ssize_t size) noexcept nogil
+# The sign of a weight is its row's class. `smoothing` is the number of rows of each class that
+# Platt's targets imagine on the other side. The slope is never negative.
+cdef Sigmoid fit_sigmoid(
+    const double* scores, const double* weights, Py_ssize_t size, double smoothing
+) noexcept nogil
 
 cdef struct Coupling:
     const double* logits  # by row and pair, in the order of `voting.pxd`

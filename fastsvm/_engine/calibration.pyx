@@ -57,19 +57,18 @@ cdef Local expand(
 
 
 cdef Sigmoid fit_sigmoid(
-    const double* scores, const double* weights, Py_ssize_t size
+    const double* scores, const double* weights, Py_ssize_t size, double smoothing
 ) noexcept nogil:
     cdef double totals[2]
     cdef double targets[2]
-    cdef double length, ridge, determinant, promise, spread = 0, least = 1
+    cdef double length, ridge, determinant, promise, least, spread = 0
     cdef Py_ssize_t k
     cdef Sigmoid trial, step
     totals[0] = totals[1] = 0
     for k in range(size):
         totals[weights[k] > 0] += fabs(weights[k])
         spread += fabs(weights[k] * scores[k])
-    # The smoothing adds one row of each class, which must not outweigh fractional weights.
-    least = min(1.0, (totals[0] + totals[1]) / size)
+    least = smoothing * min(1.0, (totals[0] + totals[1]) / size)  # no heavier than a real row
     targets[0] = least / (totals[0] + 2 * least)
     targets[1] = 1 - least / (totals[1] + 2 * least)
     promise = (totals[0] * targets[0] + totals[1] * targets[1]) / (totals[0] + totals[1])

@@ -26,7 +26,7 @@ cdef class Waiting:
     cdef unsigned char* cohort_of  # by row: 1 + its cohort, or 0 if it is active
     cdef Block memory, lists
 
-    # Make every row active, without touching `problem.f`.
+    # Make every row active that can move at all, without touching `problem.f`.
     cdef int reset(self, Problem* problem) except -1 nogil
     # Set aside the active rows whose g is further than `margin` from violating `level`, if
     # they are enough to matter. Rows with a variable in `holds` stay.

@@ -9,6 +9,7 @@ from fastsvm._engine.rows cimport Span
 
 cdef enum:
     MIN_COHORT = 256  # fewer rows do not repay a scan of their own
+    FIXED = 255  # the mark of a row that cannot move, and never returns
 
 cdef double MIN_SHARE = 0.2  # of the active rows
 
@@ -40,10 +41,15 @@ cdef class Waiting:
             release(&self.cohorts[c].snapshot)
 
     cdef int reset(self, Problem* problem) except -1 nogil:
+        cdef Py_ssize_t row, twin = problem.n_variables - problem.n_rows
         cdef int c
         self.cohort_of = <unsigned char*>reserve(&self.memory, problem.n_rows)
         reserve(&self.lists, problem.n_rows * 24 + 4 * LINE)
-        memset(self.cohort_of, 0, problem.n_rows)
+        for row in range(problem.n_rows):
+            self.cohort_of[row] = FIXED * (
+                (problem.low[row] == problem.high[row])
+                & (problem.low[row + twin] == problem.high[row + twin])
+            )
         for c in range(<int>MAX_COHORTS):
             self.cohorts[c].size = 0
         self.list_active(problem)

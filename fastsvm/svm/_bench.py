@@ -1,8 +1,7 @@
 """Share a fit's threads and kernel cache out among its problems."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,14 +10,12 @@ from fastsvm._typing import Array, Floats
 
 T = TypeVar("T")
 
-# Cycles a value above which kernel rows are cheaper to keep than to compute again, when they
-# serve one problem and when they serve several.
-KEEP_COST = [3.0, 0.8]
+KEEP_COST = 3.0  # cycles a value, above which kernel rows are cheaper to keep than to recompute
+SMALL_PROBLEM = 4000  # rows; kept rows that several problems use then stay in processor caches
 MIN_KEPT_SHARE = 0.05  # a cache that holds fewer of the rows fills before it is of use
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """When a solver stops, and how many bytes of kernel values a whole fit may hold."""
 
     tol: float
@@ -29,8 +26,7 @@ class Limits:
         return min(self.max_iter, 2**62) if self.max_iter >= 0 else max(10**8, 1000 * n_variables)
 
 
-@dataclass(slots=True)
-class Bench:
+class Bench(NamedTuple):
     """A solver that is bound to the rows of one job, which are at `positions` of the merged."""
 
     solver: _core.KernelSolver
@@ -71,7 +67,7 @@ class Bench:
 
     def multiply(self, coef: Floats, targets: Array, *, exact: bool) -> Floats:
         """`coef @ K` at this job's rows `targets`."""
-        sources = np.flatnonzero(coef != 0).astype(np.intc)
+        sources = (coef != 0).nonzero()[0].astype(np.intc)
         return self.solver.multiply(
             sources, coef[sources], targets.astype(np.intc), self.worker, exact=exact
         )
@@ -94,12 +90,13 @@ def run_jobs(
     """
     n_rows = [sum([len(groups[group]) for group in job]) for job in jobs]
     one_group = len(jobs) > 1 and len(groups) == 1
-    keep = kernel.cost > KEEP_COST[reused or one_group]
+    dear = kernel.cost > KEEP_COST
+    keep = dear or ((reused or one_group) and max(n_rows) <= SMALL_PROBLEM)
     shared_bytes = sum([_core.Part.bytes_to_share(len(group)) for group in groups])
     share = keep and len(jobs) > 1 and shared_bytes <= limits.cache_bytes / 2
     parts = [_core.Part(ids[group], share) for group in groups]
     # Jobs on the same dear rows that cannot share them all take turns with one cache.
-    in_turn = one_group and not share and kernel.cost > KEEP_COST[0]
+    in_turn = one_group and not share and dear
     n_solvers = 1 if in_turn else min(team.size, len(jobs))
     budget = (limits.cache_bytes - share * shared_bytes) // n_solvers
     solvers: dict[int, _core.KernelSolver] = {}

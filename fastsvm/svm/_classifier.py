@@ -193,19 +193,20 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
     ) -> Piece:
         signs = problems.targets(index, bench.positions)
 
-        def solve(weights: Floats, start: Start | None) -> Solution:
-            signed = signs * weights
-            positive, negative = signed.max(initial=0) > 0, signed.min(initial=0) < 0
+        def solve(bench: Bench, weights: Floats, start: Start | None) -> Solution:
+            positive = np.count_nonzero(signs * weights > 0)
+            negative = np.count_nonzero(weights) - positive
             if positive and negative:
                 return self._solve(bench, signs, weights, start)
-            return constant(len(signs), float(positive) - float(negative))
+            return constant(len(signs), float(np.sign(positive - negative)))
 
         factors = 1.0 if weighting.factors is None else weighting.factors[(signs > 0) * 1]
         weights = factors * weighting.total[bench.positions]
-        solution, sigmoid = solve(weights, start), None
+        solution, sigmoid = solve(bench, weights, start), None
         if weighting.folds is not None:
             folds = factors * weighting.folds[:, bench.positions]
-            sigmoid = calibrate(bench, solve, signs, folds, solution)
+            n_rivals, nu = max(1, len(problems.groups) - 1), hasattr(self, "nu")
+            sigmoid = calibrate(bench, solve, signs, folds, solution, n_rivals=n_rivals, keep_far_rows=nu)
         return problems.piece(bench, weights, solution, sigmoid)
 
     def _arrange_support(self, rows: Array, targets: Labels) -> Array:

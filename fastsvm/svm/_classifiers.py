@@ -32,7 +32,7 @@ class SVC(KernelClassifier):
     shrinking : bool, default=True
         A hint. The solver decides for itself when to set rows aside.
     probability : bool, default=False
-        Calibrate probabilities on five folds. `predict` is then their arg-max.
+        Calibrate probabilities on held-out folds. `predict` is then their arg-max.
     tol : float, default=1e-3
         The largest KKT gap to stop at.
     cache_size : float or None, default=None

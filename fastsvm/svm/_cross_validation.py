@@ -97,9 +97,8 @@ class CrossValidation:
             if not self.training.team.run(fill):
                 return
             self._table = plan, table
-            self._limits = replace(
-                self._limits, cache_bytes=self._limits.cache_bytes - table.nbytes
-            )
+            left = self._limits.cache_bytes - table.nbytes
+            self._limits = self._limits._replace(cache_bytes=left)
 
     def evaluate(self, Cs: Sequence[float], gammas: Sequence[float | None], share: float) -> None:
         """Score each pair of C and γ that has no score yet, unless time runs out first.

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._core import Outcome, Status
+from fastsvm._core import Outcome, Status, feasible
 from fastsvm._typing import Floats
 from fastsvm.svm._bench import Bench
 
 MARGIN_FLOOR = 1e-5  # of the longest row in feature space; float64 resolves little less
 LEAST_NU_SCALE = 1e-9  # of the largest Kβ; a ν-SVC margin level below this is no margin at all
-POLICY = [1.0]
+GROWING_SHARE = 0.05  # of support vectors at their bounds, above which a start is scaled with C
 
 
 class Start(NamedTuple):
@@ -51,7 +51,7 @@ def classify(
         return _separate(bench, signs, weights, start)
     bound = signs * (C * weights)
     low, high = np.minimum(bound, 0), np.maximum(bound, 0)
-    beta = np.zeros(len(signs)) if start is None else _feasible(_rescaled(start, C), low, high, 0)
+    beta = np.zeros(len(signs)) if start is None else feasible(_rescaled(start, weights, C), low, high, 0)
     return _solution(beta, C, signs, beta, bench.solve(signs, low, high, beta))
 
 
@@ -61,7 +61,7 @@ def _separate(bench: Bench, signs: Floats, weights: Floats, start: Start | None)
     low, high = np.minimum(bound, 0), np.maximum(bound, 0)
     least = MARGIN_FLOOR * math.sqrt(bench.peak)
     floor = -0.5 / max(least * least, 1e-300)
-    beta = np.zeros(len(signs)) if start is None else _feasible(start.coef, low, high, 0)
+    beta = np.zeros(len(signs)) if start is None else feasible(start.coef, low, high, 0)
     outcome = bench.solve(signs, low, high, beta, floor=floor)
     if outcome.status == Status.UNBOUNDED:  # single precision may have led it astray
         beta[:] = 0
@@ -86,7 +86,7 @@ def classify_nu(
     low, high = np.minimum(signs * weights, 0), np.maximum(signs * weights, 0)
     beta = np.zeros(len(signs)) if start is None else start.coef / start.limit
     for side, side_total in zip(sides, (total, -total), strict=True):
-        beta[side] = _feasible(beta[side], low[side], high[side], side_total)
+        beta[side] = feasible(beta[side], low[side], high[side], side_total)
     p, least = np.zeros(len(signs)), LEAST_NU_SCALE * total * max(bench.peak, 1e-100)
     scale, steps = min(1.0, total * bench.peak) or 1.0, 0
     while True:
@@ -111,7 +111,7 @@ def regress(
     low, high = _two_sided_box(C * weights)
     beta = np.zeros(len(low))
     if start is not None:
-        beta = _halves(_feasible(_rescaled(start, C), low[len(y) :], high[: len(y)], 0))
+        beta = _halves(feasible(_rescaled(start, weights, C), low[len(y) :], high[: len(y)], 0))
     mean, spread = _moments(y, weights)
     p = np.concatenate([y - mean - epsilon, y - mean + epsilon])
     outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0) or 1.0)
@@ -125,8 +125,8 @@ def regress_nu(
     n, total = len(y), C * nu * weights.sum() / 2
     low, high = _two_sided_box(C * weights)
     beta = np.zeros(2 * n) if start is None else _halves(start.coef * (C / start.limit))
-    beta[:n] = _feasible(beta[:n], low[:n], high[:n], total)
-    beta[n:] = _feasible(beta[n:], low[n:], high[n:], -total)
+    beta[:n] = feasible(beta[:n], low[:n], high[:n], total)
+    beta[n:] = feasible(beta[n:], low[n:], high[n:], -total)
     mean, spread = _moments(y, weights)
     p = np.tile(y - mean, 2)
     outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0) or 1.0, n_sides=2)
@@ -136,7 +136,7 @@ def regress_nu(
 
 def enclose(bench: Bench, weights: Floats, start: Start | None, nu: float) -> Solution:
     zeros, total = np.zeros(len(weights)), nu * weights.sum()
-    beta = _feasible(zeros if start is None else start.coef, zeros, weights, total)
+    beta = feasible(zeros if start is None else start.coef, zeros, weights, total)
     outcome = bench.solve(zeros, zeros, weights, beta, scale=min(total * bench.peak, 1.0) or 1.0)
     return _solution(beta, 1.0, zeros, beta, outcome)
 
@@ -164,30 +164,11 @@ def _halves(coef: Floats) -> Floats:
     return np.concatenate([np.maximum(coef, 0), np.minimum(coef, 0)])
 
 
-def _rescaled(start: Start, C: float) -> Floats:
-    if math.isinf(start.limit):
+def _rescaled(start: Start, weights: Floats, C: float) -> Floats:
+    """Coefficients at their bounds tend to grow with C, and free ones to stay as they are."""
+    if start.limit in (C, math.inf):
         return start.coef
-    return start.coef * (C / start.limit) ** POLICY[0]
-
-
-def _feasible(beta: Floats, low: Floats, high: Floats, total: float) -> Floats:
-    """A point of the box near `beta` that sums to `total`, with few more free variables."""
-    beta = np.minimum(np.maximum(beta, low), high)
-    # Scaling leaves what was at a bound a rounding error short of it.
-    beta = np.where(
-        beta >= high * (1 - 1e-13), high, np.where(beta <= low * (1 - 1e-13), low, beta)
-    )
-    excess = float(beta.sum()) - total
-    if abs(excess) <= 1e-15 * np.abs(beta).sum():
-        return beta
-    end, need = (low, excess) if excess > 0 else (high, -excess)
-    room = np.minimum(np.abs(end - beta), need)
-    free_room = room * ((low < beta) & (beta < high))
-    if free_room.sum() > need:
-        return beta - free_room * (excess / free_room.sum())
-    # Whole variables move in turn: the free ones, then others from all over the data.
-    order = np.argsort(np.arange(len(beta)) * 0.6180339887498949 % 1 - (free_room > 0))
-    moved = np.empty(len(beta))
-    moved[order] = np.clip(need - (np.cumsum(room[order]) - room[order]), 0, room[order])
-    moved[moved < 1e-13 * need] = 0
-    return np.where(moved >= np.abs(end - beta) * (1 - 1e-13), end, beta - np.sign(excess) * moved)
+    sizes = np.abs(start.coef)
+    bounded = np.count_nonzero(sizes > start.limit * (1 - 1e-9) * weights)
+    growing = bounded > GROWING_SHARE * np.count_nonzero(sizes)
+    return start.coef * (C / start.limit) if growing else start.coef

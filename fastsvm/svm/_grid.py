@@ -1,7 +1,7 @@
 """A grid of C and γ from the data, for a search that was given none.
 
-Values are powers of two. A coarse grid in steps of four grows while its best point lies on an
-edge, and is then filled in around that point.
+Values are powers of two. A coarse grid in steps of four grows outwards from its promising
+points, and is then filled in around the best.
 """
 
 import math
@@ -18,6 +18,7 @@ from fastsvm.svm._cross_validation import CrossValidation
 from fastsvm.svm._plan import Formula, evenly, make_plan
 
 PROBE_ROWS, NEIGHBOUR_ROWS = 256, 16384  # sampled for the distances between classes
+DOUBT = 2  # standard errors within which a point may be as good as the best
 TARGET_BANDS = 4  # quantiles of a regression target that stand in for classes
 
 
@@ -28,12 +29,11 @@ class Axis:
     values: list[Any]
     bounds: tuple[float, float] | None = None
 
-    def beyond(self, best: Any) -> list[float]:
-        """The next coarse value, if `best` is at an end."""
+    def next_to(self, value: Any) -> list[float]:
+        """The coarse values on either side."""
         if self.bounds is None:
             return []
-        ends = [best / 4] * (best == min(self.values)) + [best * 4] * (best == max(self.values))
-        return [value for value in ends if self.bounds[0] <= value <= self.bounds[1]]
+        return [other for other in (value / 4, value * 4) if self.bounds[0] <= other <= self.bounds[1]]
 
     def around(self, best: Any) -> list[Any]:
         return [best] if self.bounds is None else [best / 2, best, best * 2]
@@ -112,20 +112,31 @@ def explore(search: CrossValidation, Cs: Axis, gammas: Axis) -> list[tuple[float
     if not adaptive or not search.scores:
         return [(C, gamma) for C in Cs.values for gamma in gammas.values]
 
-    def best() -> tuple[float, Any]:
-        means = {point: np.nan_to_num(s.mean(), nan=-np.inf) for point, s in search.scores.items()}
-        return max(sorted(means), key=means.__getitem__)
-
-    while search.training.control.time_left > 0:
-        C, gamma = best()
-        more_Cs, more_gammas = Cs.beyond(C), gammas.beyond(gamma)
-        if not more_Cs and not more_gammas:
-            break
-        Cs.values += more_Cs
-        gammas.values += more_gammas
-        # A large C with a much larger γ is slow to fit, and seldom any good.
-        near = [g for g in gammas.values if g is None or g <= 4 * gamma]
-        search.evaluate(Cs.values, near, 0.3)
-    C, gamma = best()
+    while search.training.control.time_left > 0 and (wanted := _frontier(search, Cs, gammas)):
+        for gamma in sorted({gamma for _, gamma in wanted}):
+            search.evaluate([C for C, own in wanted if own == gamma], [gamma], 0.05)
+    C, gamma = _best(search)
     search.evaluate(Cs.around(C), gammas.around(gamma), 0.999)
     return sorted(search.scores)
+
+
+def _best(search: CrossValidation) -> tuple[float, Any]:
+    means = {point: np.nan_to_num(s.mean(), nan=-np.inf) for point, s in search.scores.items()}
+    return max(sorted(means), key=means.__getitem__)
+
+
+def _frontier(search: CrossValidation, Cs: Axis, gammas: Axis) -> set[tuple[float, Any]]:
+    """Unscored neighbours of the best point, and a larger C wherever that may yet overtake it.
+
+    Good settings lie along a ridge towards large C and small γ, often with a dip on the way.
+    """
+    C, gamma = _best(search)
+    wanted = {(other, gamma) for other in Cs.next_to(C)}
+    wanted |= {(near, other) for other in gammas.next_to(gamma) for near in [C, *Cs.next_to(C)]}
+    best = search.scores[C, gamma]
+    doubt = DOUBT * best.std() / math.sqrt(len(best))
+    for (C, gamma), scores in search.scores.items():
+        settled = np.array_equal(scores, search.scores.get((C / 4, gamma), np.empty(0)))
+        if scores.mean() > best.mean() - doubt and not settled:
+            wanted |= {(other, gamma) for other in Cs.next_to(C) if other > C}
+    return wanted - search.scores.keys()

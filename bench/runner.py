@@ -1,0 +1,140 @@
+"""Time one entrant in a process of its own, which can be stopped once it has lost."""
+
+import multiprocessing
+import os
+import signal
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.metrics import r2_score
+
+from bench import quality
+from bench.entrants import Entrant
+from bench.workloads import Data, Workload
+
+GRACE = 1.3  # a first run is slower than the rest, so it gets this much longer than the leader
+
+
+@dataclass
+class Result:
+    entrant: str
+    fit: list[float] = field(default_factory=list)  # seconds; empty if it was cut short
+    predict: dict[str, list[float]] = field(default_factory=dict)  # by dtype of the input
+    peak_mb: float | None = None  # of the fit, above what the process held before
+    score: float | None = None
+    gap: float | None = None
+    infeasibility: float | None = None
+    mean_cv_scores: list[float] | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Heat:
+    """What one entrant is asked to do."""
+
+    entrant: Entrant
+    workload: Workload
+    data: Data
+    repeats: int
+    cache_size: float | None
+    fit_limit: float  # seconds after which the first fit has lost
+    predict_limit: float
+
+
+def _resident_mb(field_name: str) -> float:
+    for line in Path("/proc/self/status").read_text().splitlines():
+        if line.startswith(field_name):
+            return int(line.split()[1]) / 1024
+    raise OSError(f"The system reports no {field_name}.")
+
+
+def _timed(action: Callable[[], Any]) -> tuple[float, Any]:
+    began = time.perf_counter()
+    value = action()
+    return time.perf_counter() - began, value
+
+
+def _score(model: Any, data: Data, X_test: Any, predicted: Any) -> float:
+    """Percent: accuracy, R², the share of inliers, or micro-averaged break-even."""
+    if data.y.ndim == 2:
+        ranked = np.argsort(-model.decision_function(X_test).ravel())
+        return 100 * data.y_test.ravel()[ranked[: data.y_test.sum()]].mean()
+    if is_regressor(model):
+        return 100 * r2_score(data.y_test, predicted)
+    return 100 * np.mean(predicted == (data.y_test if hasattr(model, "classes_") else 1))
+
+
+def _perform(heat: Heat, pipe: Connection) -> None:
+    """Before each step, send the result so far and the seconds that the step may take."""
+    entrant, data, result = heat.entrant, heat.data, Result(heat.entrant.name)
+    X, model = entrant.convert(data.X), entrant.build(heat.workload, heat.cache_size)
+    few = np.linspace(0, X.shape[0] - 1, 300).astype(int)
+    with suppress(ValueError):  # load code and start threads; a sample may be infeasible
+        entrant.build(heat.workload, heat.cache_size).fit(X[few], data.y[few]).predict(X[few])
+    pipe.send((result, GRACE * heat.fit_limit + 0.3))
+    before = None
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before = _resident_mb("VmRSS")
+    first, _ = _timed(lambda: model.fit(X, data.y))
+    result.peak_mb = None if before is None else _resident_mb("VmHWM") - before
+    pipe.send((result, None))
+    result.fit = [first]
+    if first <= GRACE * heat.fit_limit:
+        result.fit = [_timed(lambda: model.fit(X, data.y))[0] for _ in range(heat.repeats)]
+    own_dtype = entrant.library == "oneDAL"  # its models predict in the precision of their fit
+    for dtype in [entrant.dtype] if own_dtype else ["float64", "float32"]:
+        X_test = Entrant(entrant.library, dtype, entrant.densify).convert(data.X_test)
+        pipe.send((result, GRACE * heat.predict_limit + 0.3))
+        _, predicted = _timed(lambda X=X_test: model.predict(X))
+        pipe.send((result, None))
+        runs = [_timed(lambda X=X_test: model.predict(X))[0] for _ in range(heat.repeats)]
+        result.predict[dtype] = runs
+        result.score = result.score or _score(model, data, X_test, predicted)
+    if hasattr(model, "cv_results_"):
+        result.mean_cv_scores = (100 * model.cv_results_["mean_test_score"]).tolist()
+    elif hasattr(model, "dual_coef_"):
+        result.gap, result.infeasibility = quality.recompute(model, data.X, data.y)
+    pipe.send((result, None))
+
+
+def _child(heat: Heat, pipe: Connection) -> None:
+    os.setpgid(0, 0)  # so that a peer's worker processes are stopped with it
+    warnings.simplefilter("ignore")
+    os.environ["PYTHONWARNINGS"] = "ignore"
+    try:
+        _perform(heat, pipe)
+    except Exception as error:
+        pipe.send((Result(heat.entrant.name, error=f"{type(error).__name__}: {error}"), None))
+    pipe.send((None, None))
+
+
+def run(heat: Heat) -> Result:
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_child, args=(heat, sender))
+    process.start()
+    sender.close()
+    result, limit = Result(heat.entrant.name), None
+    try:
+        while receiver.poll(None if limit is None else min(limit, 1e6)):
+            update, limit = receiver.recv()
+            if update is None:
+                break
+            result = update
+    except EOFError:
+        result.error = "The process died."
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+        process.join()
+    return result
