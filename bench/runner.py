@@ -1,5 +1,6 @@
 """Time one entrant in a process of its own, which can be stopped once it has lost."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -21,6 +22,7 @@ from bench.entrants import Entrant
 from bench.workloads import Data, Workload
 
 GRACE = 1.3  # a first run is slower than the rest, so it gets this much longer than the leader
+PATIENCE = 3
 
 
 @dataclass
@@ -56,6 +58,17 @@ def _resident_mb(field_name: str) -> float:
     raise OSError(f"The system reports no {field_name}.")
 
 
+def peak_memory(action: Callable[[], Any]) -> tuple[float | None, Any]:
+    """The MB that `action` adds to the process at its peak (on Linux), and its result."""
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before = _resident_mb("VmRSS")
+    except OSError:
+        return None, action()
+    value = action()
+    return _resident_mb("VmHWM") - before, value
+
+
 def _timed(action: Callable[[], Any]) -> tuple[float, Any]:
     began = time.perf_counter()
     value = action()
@@ -79,29 +92,31 @@ def _perform(heat: Heat, pipe: Connection) -> None:
     few = np.linspace(0, X.shape[0] - 1, 300).astype(int)
     with suppress(ValueError):  # load code and start threads; a sample may be infeasible
         entrant.build(heat.workload, heat.cache_size).fit(X[few], data.y[few]).predict(X[few])
-    pipe.send((result, GRACE * heat.fit_limit + 0.3))
-    before = None
-    with suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before = _resident_mb("VmRSS")
-    first, _ = _timed(lambda: model.fit(X, data.y))
-    result.peak_mb = None if before is None else _resident_mb("VmHWM") - before
+    onedal = entrant.library == "oneDAL"
+    # oneDAL may lose the fit and still be the fastest to predict, so it gets longer.
+    patience = heat.predict_limit == math.inf or (onedal and not entrant.processes)
+    pipe.send((result, (PATIENCE if patience else GRACE) * heat.fit_limit + 0.3))
+    result.peak_mb, (first, _) = peak_memory(lambda: _timed(lambda: model.fit(X, data.y)))
     pipe.send((result, None))
-    result.fit = [first]
-    if first <= GRACE * heat.fit_limit:
+    result.fit, contender = [first], first <= GRACE * heat.fit_limit
+    if contender:
         result.fit = [_timed(lambda: model.fit(X, data.y))[0] for _ in range(heat.repeats)]
-    own_dtype = entrant.library == "oneDAL"  # its models predict in the precision of their fit
-    for dtype in [entrant.dtype] if own_dtype else ["float64", "float32"]:
+    for dtype in [entrant.dtype] if onedal else ["float64", "float32"]:  # oneDAL keeps its fit's
         X_test = Entrant(entrant.library, dtype, entrant.densify).convert(data.X_test)
-        pipe.send((result, GRACE * heat.predict_limit + 0.3))
-        _, predicted = _timed(lambda X=X_test: model.predict(X))
+        needed = contender and result.score is None
+        pipe.send((result, None if needed else GRACE * heat.predict_limit + 0.3))
+        first, predicted = _timed(lambda X=X_test: model.predict(X))
         pipe.send((result, None))
+        result.predict[dtype] = [first]
+        if needed:
+            result.score = _score(model, data, X_test, predicted)
+        if first > 2 * heat.predict_limit + 0.1:
+            break
         runs = [_timed(lambda X=X_test: model.predict(X))[0] for _ in range(heat.repeats)]
         result.predict[dtype] = runs
-        result.score = result.score or _score(model, data, X_test, predicted)
     if hasattr(model, "cv_results_"):
         result.mean_cv_scores = (100 * model.cv_results_["mean_test_score"]).tolist()
-    elif hasattr(model, "dual_coef_"):
+    elif contender and hasattr(model, "dual_coef_"):
         result.gap, result.infeasibility = quality.recompute(model, data.X, data.y)
     pipe.send((result, None))
 

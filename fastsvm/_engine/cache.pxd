@@ -31,8 +31,10 @@ cdef class Gram:
     cdef bint reused  # whether several problems will be solved on these rows
     # One arena holds all kernel values: the pool's block from the bottom, kept rows from the top.
     cdef Block arena, tables, lists
-    cdef Py_ssize_t budget, block_bytes, kept_bytes
+    cdef Py_ssize_t given_budget, budget, block_bytes, kept_bytes
 
+    # Drop the block and all kept rows, and use `budget` until the next `bind`.
+    cdef int widen(self, Py_ssize_t budget) except -1 nogil
     # The bottom `size` bytes of the arena, contents intact. Kept rows give way if they must.
     cdef char* claim_block(self, Py_ssize_t size) except NULL nogil
     # Scratch just above the block, until the next call on this object; NULL if there is no room.

@@ -84,7 +84,7 @@ cdef class Gram:
     """A kernel matrix that keeps at most `budget` bytes of values. Bind it before use."""
 
     def __cinit__(self, Py_ssize_t budget):
-        self.budget = budget // LINE * LINE
+        self.given_budget = budget // LINE * LINE
 
     def __dealloc__(self):
         release(&self.arena)
@@ -108,12 +108,17 @@ cdef class Gram:
             self.n_parts += 1
             self.n_rows += part.span.size
         self.split = (<Part>self.parts[0]).span.size
-        # Address space only, and no more than kept rows, block and scratch could fill.
-        reserve(&self.arena, <Py_ssize_t>min(<double>self.budget, 48.0 * (n + 64) * (n + 64)))
         reserve(&self.lists, 2 * (n + LINE) * 64)
-        self.block_bytes = 0
-        self.forget()
+        self.widen(self.given_budget)
         self.admitting, self.reused = keep_rows, reused
+
+    cdef int widen(self, Py_ssize_t budget) except -1 nogil:
+        # Address space only, and no more than kept rows, block and scratch could fill.
+        cdef double most = 48.0 * (self.n_rows + 64) * (self.n_rows + 64)
+        reserve(&self.arena, <Py_ssize_t>min(<double>budget, most))
+        self.budget, self.block_bytes = budget, 0
+        self.forget()
+        return 0
 
     cdef void forget(self) noexcept nogil:
         memset(self.kept[0], 0, self.n_rows * sizeof(void*))

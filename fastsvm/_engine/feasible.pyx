@@ -3,6 +3,7 @@
 from libc.math cimport fabs
 
 cdef double SNAP = 1 - 1e-13  # scaling leaves what was at a bound a rounding error short of it
+cdef double ROUNDING = 1e-13  # of Σ|β|: a smaller excess is not worth freeing a variable for
 
 
 cdef inline double clipped(double value, double low, double high) noexcept nogil:
@@ -31,7 +32,7 @@ cdef void make_feasible(
         excess += beta[k]
         mass += fabs(beta[k])
     need = fabs(excess)
-    if need <= 1e-15 * mass:
+    if need <= ROUNDING * mass:
         return
     cdef const double* end = low if excess > 0 else high
     for k in range(size):
@@ -49,6 +50,6 @@ cdef void make_feasible(
             before = beta[k]
             beta[k] = clipped(before - excess, low[k], high[k])
             excess -= before - beta[k]
-            if fabs(excess) <= 1e-15 * mass:
+            if fabs(excess) <= ROUNDING * mass:
                 return
         k = (k + step) % size

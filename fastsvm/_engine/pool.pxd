@@ -60,6 +60,7 @@ cdef class Pool:
     cdef int make_room(self, Py_ssize_t size) except -1 nogil
     cdef void load(self, const Problem* problem) noexcept nogil
     cdef void try_newton(self) noexcept nogil
+    cdef void drop_residue(self) noexcept nogil
     cdef void unload(self, Problem* problem) noexcept nogil
 
 

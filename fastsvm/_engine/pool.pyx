@@ -11,7 +11,7 @@ from fastsvm._engine.memory cimport LINE, carve, release, reserve, round_up
 from fastsvm._engine.problem cimport (
     Extremes, middle_of, no_extremes, row_of, side_of, slope_of,
 )
-from fastsvm._engine.simd cimport get_number, loops_for, set_number
+from fastsvm._engine.simd cimport SINGLE, get_number, loops_for, set_number
 
 cdef enum:
     LINES_PER_TASK = 32
@@ -19,6 +19,8 @@ cdef enum:
     VALUES_BETWEEN_POLLS = 1 << 22
     N_ARRAYS = 16
     MAX_FACE = 1500  # free variables; Newton steps on more would hold up Ctrl-C
+
+cdef double RESIDUE = 1e-11  # of the largest |β|
 
 cdef struct Edit:
     const Loops* loops
@@ -201,7 +203,8 @@ cdef class Pool:
                 set_number(self.loops, state.fall[own], k, 0)
             self.longest = max(self.longest, fabs(get_number(self.loops, state.diagonal, k)))
         state.size, state.n_sides = self.size, problem.n_sides
-        state.flat = max(self.longest * self.loops.roundoff / 4, 1e-30)
+        state.flat = self.longest * self.loops.roundoff / 4
+        state.flat = max(state.flat, 1e-30 if self.precision == SINGLE else 1e-290)
 
     cdef int optimise(
         self, Problem* problem, double target, Py_ssize_t limit, Worker worker
@@ -221,6 +224,7 @@ cdef class Pool:
             self.try_newton()
             worker.poll()
         worker.interruptible = interruptible
+        self.drop_residue()
         self.unload(problem)
         return 0
 
@@ -237,6 +241,23 @@ cdef class Pool:
         if scratch != NULL:
             self.loops.descend_face(state, n_free, <double*>scratch)
             self.effort, self.move.newton = 0, True
+
+    cdef void drop_residue(self) noexcept nogil:
+        """Send free variables to their bounds if rounding alone keeps every one of them off.
+
+        They would pin the intercept to one end of its range, where it belongs in the middle.
+        """
+        cdef Descent* state = &self.descent
+        cdef Py_ssize_t k, n_free = 0
+        cdef double distance, furthest = 0, largest = 0
+        for k in range(self.size):
+            distance = min(state.beta[k] - state.low[k], state.high[k] - state.beta[k])
+            n_free += distance > 0
+            furthest, largest = max(furthest, distance), max(largest, fabs(state.beta[k]))
+        if 0 < n_free <= state.n_sides and furthest < RESIDUE * largest:
+            for k in range(self.size):
+                distance = state.beta[k] - state.low[k]
+                state.beta[k] = state.low[k] if distance <= furthest else state.high[k]
 
     cdef void unload(self, Problem* problem) noexcept nogil:
         cdef Move* move = &self.move

@@ -45,6 +45,7 @@ cdef class Solver:
     cdef Rules rules
     cdef double squared_norm, first_gap, audited_gap, recalled_gap
     cdef Py_ssize_t audited_round, stiff_rounds
+    cdef bint stale  # the objective has added up gains that a rough block misjudged
     cdef double effort  # cycles since waiting rows were last recalled
     cdef Block memory
     cdef int* rows  # scratch, one of each for every variable

@@ -23,6 +23,10 @@ cdef enum:
     AUDIT_SIZE = 32
     STEPS_PER_MEMBER = 20  # in one round, after which the pool is due for renewal
     MAX_STIFF_ROUNDS = 3  # that even Newton steps do not finish in single precision
+    # An ill-conditioned problem may never finish in a tiny pool. After this many steps for each
+    # variable, it gets this many bytes.
+    STALLED_STEPS = 100
+    STALLED_BUDGET = 4 << 20
 
 # Shares of the gap, chosen on the main benchmark suite.
 cdef double ROUND_TARGET = 0.2  # a round ends when the pool's own gap is down to this
@@ -49,12 +53,12 @@ cdef class Solver:
         self.begin(problem, rules, worker)
         while True:
             gap = self.outcome.gap = gap_of(&self.extremes)
-            if self.outcome.objective < rules.floor:
+            if rules.floor > -INFINITY and not self.outcome.objective > rules.floor:
                 return self.conclude(UNBOUNDED)
             self.report(gap, worker)
             if self.keep_precise(gap, worker):
                 continue
-            goal = max(rules.tol, self.noise(DOUBLE))
+            goal = max(rules.tol, ERROR_SHARE * self.noise(DOUBLE))
             if gap <= goal or self.outcome.steps >= rules.max_steps or self.recall_is_due(gap):
                 self.recalled_gap, self.effort = gap, 0
                 if self.waiting.recall(&self.problem, &self.extremes, self.scan_precision, worker):
@@ -62,6 +66,10 @@ cdef class Solver:
                     self.outcome.gap = gap = gap_of(&self.extremes)
             if not isfinite(self.outcome.objective):
                 return self.conclude(OVERFLOW)
+            if gap <= goal and self.stale:
+                self.recompute(worker)
+                self.stale = False
+                continue
             if gap <= goal:
                 return self.conclude(OPTIMAL if goal == rules.tol else IMPRECISE)
             if self.outcome.steps >= rules.max_steps:
@@ -79,7 +87,7 @@ cdef class Solver:
         self.targets = <int*>carve(&cursor, n * sizeof(int))
         self.sums = <double*>carve(&cursor, n * sizeof(double))
         self.weights = <double*>carve(&cursor, n * sizeof(double))
-        self.problem, self.rules, self.effort = problem, rules, 0
+        self.problem, self.rules, self.effort, self.stale = problem, rules, 0, False
         self.outcome.steps = self.outcome.rounds = self.audited_round = self.stiff_rounds = 0
         self.audited_gap = self.recalled_gap = INFINITY
         self.scan_precision = DOUBLE
@@ -171,6 +179,7 @@ cdef class Solver:
             self.waiting.blur(error)
         else:
             self.waiting.reset(problem)
+            self.stale = True
         self.scan_precision = DOUBLE
         return self.recompute(worker)
 
@@ -222,8 +231,14 @@ cdef class Solver:
         self.extremes = survey(problem)
         if self.pool.precision == SINGLE and self.block_is_too_rough(gap):
             self.pool.reset(problem, DOUBLE)
+            self.stale = True
             if self.scan_precision == SINGLE:
                 self.refine(INFINITY, gap, worker)
+        if self.gram.budget < STALLED_BUDGET and (
+            self.outcome.steps > STALLED_STEPS * (problem.n_variables + 200)
+        ):
+            self.gram.widen(STALLED_BUDGET)
+            self.pool.reset(problem, self.pool.precision)
         if not (self.gram.admitting and self.scan_precision == SINGLE):
             self.waiting.dismiss(
                 problem, self.pool.level, WAITING_MARGIN * gap_of(&self.extremes), self.pool.holds

@@ -206,7 +206,9 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         if weighting.folds is not None:
             folds = factors * weighting.folds[:, bench.positions]
             n_rivals, nu = max(1, len(problems.groups) - 1), hasattr(self, "nu")
-            sigmoid = calibrate(bench, solve, signs, folds, solution, n_rivals=n_rivals, keep_far_rows=nu)
+            sigmoid = calibrate(
+                bench, solve, signs, folds, solution, n_rivals=n_rivals, keep_far_rows=nu
+            )
         return problems.piece(bench, weights, solution, sigmoid)
 
     def _arrange_support(self, rows: Array, targets: Labels) -> Array:

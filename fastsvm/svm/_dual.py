@@ -51,7 +51,11 @@ def classify(
         return _separate(bench, signs, weights, start)
     bound = signs * (C * weights)
     low, high = np.minimum(bound, 0), np.maximum(bound, 0)
-    beta = np.zeros(len(signs)) if start is None else feasible(_rescaled(start, weights, C), low, high, 0)
+    beta = (
+        np.zeros(len(signs))
+        if start is None
+        else feasible(_rescaled(start, weights, C), low, high, 0)
+    )
     return _solution(beta, C, signs, beta, bench.solve(signs, low, high, beta))
 
 

@@ -19,6 +19,7 @@ from fastsvm.svm._plan import Formula, evenly, make_plan
 
 PROBE_ROWS, NEIGHBOUR_ROWS = 256, 16384  # sampled for the distances between classes
 DOUBT = 2  # standard errors within which a point may be as good as the best
+REACH = 4  # further steps of C over which a rising score is expected to go on rising
 TARGET_BANDS = 4  # quantiles of a regression target that stand in for classes
 
 
@@ -33,7 +34,9 @@ class Axis:
         """The coarse values on either side."""
         if self.bounds is None:
             return []
-        return [other for other in (value / 4, value * 4) if self.bounds[0] <= other <= self.bounds[1]]
+        return [
+            other for other in (value / 4, value * 4) if self.bounds[0] <= other <= self.bounds[1]
+        ]
 
     def around(self, best: Any) -> list[Any]:
         return [best] if self.bounds is None else [best / 2, best, best * 2]
@@ -136,7 +139,13 @@ def _frontier(search: CrossValidation, Cs: Axis, gammas: Axis) -> set[tuple[floa
     best = search.scores[C, gamma]
     doubt = DOUBT * best.std() / math.sqrt(len(best))
     for (C, gamma), scores in search.scores.items():
-        settled = np.array_equal(scores, search.scores.get((C / 4, gamma), np.empty(0)))
-        if scores.mean() > best.mean() - doubt and not settled:
-            wanted |= {(other, gamma) for other in Cs.next_to(C) if other > C}
+        before = search.scores.get((C / 4, gamma))
+        if before is None or np.array_equal(scores, before):  # C has ceased to matter
+            continue
+        hope = max(doubt, REACH * (scores.mean() - before.mean()))
+        if scores.mean() + hope > best.mean():
+            ridge = [gamma]
+            if scores.mean() + doubt > best.mean():
+                ridge += [other for other in gammas.next_to(gamma) if other < gamma]
+            wanted |= {(other, own) for other in Cs.next_to(C) if other > C for own in ridge}
     return wanted - search.scores.keys()

@@ -1,0 +1,138 @@
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+from typing import Any, NamedTuple, Self, TypeVar
+
+from fastsvm._typing import Array, Floats, Matrix
+
+_T = TypeVar("_T")
+
+INSTRUCTION_SET: str
+INSTRUCTION_SETS: tuple[str, ...]
+NUMBERS: frozenset[str]
+UNDECIDED: int
+
+class OutOfTime(Exception): ...
+
+class Status(IntEnum):
+    OPTIMAL = 0
+    STEP_LIMIT = 1
+    TIME_LIMIT = 2
+    IMPRECISE = 3
+    UNBOUNDED = 4
+    OVERFLOW = 5
+
+class Outcome(NamedTuple):
+    status: Status
+    levels: tuple[float, float]
+    gap: float
+    objective: float
+    steps: int
+    exact: bool
+
+class Worker:
+    index: int
+    expired: bool
+
+class Team:
+    size: int
+    workers: list[Worker]
+    def __init__(self, size: int, control: Any = None) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def map(self, job: Callable[[int, Worker], _T], count: int) -> list[_T]: ...
+    def run(self, job: Callable[[Worker], _T]) -> _T: ...
+
+class Rows:
+    def __init__(self, matrix: Matrix) -> None: ...
+
+class Packer:
+    def __init__(self, plan: Any, raw: bool = False) -> None: ...
+
+class Kernel:
+    n_rows: int
+    cost: float
+    peak: float
+    error: float
+
+class FormulaKernel(Kernel):
+    def __init__(self, packer: Packer, rows: Rows, resident: int, worker: Worker) -> None: ...
+
+class LinearKernel(FormulaKernel): ...
+
+class MatrixKernel(Kernel):
+    def __init__(self, matrix: Array, peak: float) -> None: ...
+
+class TabulatedKernel(MatrixKernel):
+    def __init__(self, exact: Kernel, products: Array) -> None: ...
+
+class CallableKernel(Kernel):
+    def __init__(
+        self,
+        blocks: Callable[[Array, Array], Iterable[tuple[int, int, Floats]]],
+        n_rows: int,
+        peak: float,
+    ) -> None: ...
+
+class Expansion:
+    def __init__(self, weights: Any) -> None: ...
+
+class Part:
+    def __init__(self, ids: Array, shared: bool = False) -> None: ...
+    @staticmethod
+    def bytes_to_share(size: int) -> int: ...
+
+class KernelSolver:
+    def __init__(self, budget: int) -> None: ...
+    def bind(
+        self, kernel: Kernel, parts: tuple[Part, ...], *, keep_rows: bool, reused: bool = False
+    ) -> None: ...
+    def solve(
+        self,
+        p: Floats,
+        low: Floats,
+        high: Floats,
+        beta: Floats,
+        worker: Worker,
+        *,
+        tol: float,
+        max_steps: int,
+        n_sides: int = 1,
+        floor: float = ...,
+        exact: bool = False,
+    ) -> Outcome: ...
+    def multiply(
+        self, sources: Array, weights: Floats, targets: Array, worker: Worker, *, exact: bool
+    ) -> Floats: ...
+
+def summarise(matrix: Rows, worker: Worker) -> Array: ...
+def first_equal_rows(matrix: Rows, summaries: Array, keys: Array, worker: Worker) -> Array: ...
+def feasible(beta: Floats, low: Floats, high: Floats, total: float) -> Floats: ...
+def fill_block(
+    kernel: Kernel,
+    sources: Array,
+    targets: Array,
+    out: Array,
+    worker: Worker,
+    *,
+    interruptible: bool = False,
+) -> None: ...
+def evaluate(
+    model: Expansion,
+    kernel: Kernel,
+    matrix: Rows | None,
+    ids: Array,
+    worker: Worker,
+    *,
+    exact: bool,
+) -> tuple[Floats, Floats]: ...
+def vote(
+    scores: Floats,
+    n_classes: int,
+    worker: Worker,
+    *,
+    break_ties: bool,
+    errors: Floats | None = None,
+    standings: Floats | None = None,
+) -> Array: ...
+def fit_sigmoid(scores: Floats, weights: Floats, smoothing: float) -> tuple[float, float]: ...
+def couple_pairs(logits: Floats, n_classes: int, worker: Worker) -> Floats: ...

@@ -1,0 +1,176 @@
+"""Threads, Ctrl-C, limits on time and memory, and progress."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+
+import fastsvm
+from bench.quality import recompute
+from fastsvm import _core, _resources
+from tests.helpers import MACHINES, clusters, raw, run_python, scores
+
+SLOW = {"C": 1e4, "gamma": 0.05}
+
+
+def endless(k=2):
+    """Noise that takes minutes to fit."""
+    return clusters(40_000, 12, k, gap=0.01)
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("d", [5, 150])
+def test_any_number_of_threads_gives_the_same_bits(machine, d):
+    X, y = clusters(2000, d, k=4)
+    results = [scores(raw(machine, n_jobs=n, cache_size=500).fit(X, y), X) for n in (1, 2, 5)]
+    assert_array_equal(results[1], results[0])
+    assert_array_equal(results[2], results[0])
+
+
+def test_fits_and_predictions_repeat_from_several_threads_at_once():
+    X, y = clusters(1500, 120, k=3)
+
+    def fit(_):
+        return fastsvm.SVC(probability=True, n_jobs=2).fit(X, y)
+
+    want, shared = fit(0).predict_proba(X), fit(0)
+    with ThreadPoolExecutor(4) as pool:
+        results = [model.predict_proba(X) for model in pool.map(fit, range(4))]
+        results += pool.map(shared.predict_proba, [X] * 8)
+    assert_array_equal(results, [want] * 12)
+
+
+def test_no_thread_outlives_a_call_so_a_forked_child_can_fit():
+    X, y = clusters(2000)
+    before = threading.active_count()
+    want = fastsvm.SVC(n_jobs=3).fit(X, y).decision_function(X)
+    assert threading.active_count() == before
+    code = """
+import os, signal, numpy as np, fastsvm
+from tests.helpers import clusters
+X, y = clusters(2000)
+want = fastsvm.SVC(n_jobs=3).fit(X, y).decision_function(X)
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(not np.array_equal(fastsvm.SVC(n_jobs=3).fit(X, y).decision_function(X), want))
+print(os.wait()[1], repr(float(want[0])))
+"""
+    assert run_python(code).stdout.split() == ["0", repr(float(want[0]))]
+
+
+@pytest.mark.parametrize(
+    ("model", "k"),
+    [
+        (fastsvm.SVC(**SLOW), 2),
+        (fastsvm.SVC(**SLOW, n_jobs=3), 3),
+        (fastsvm.SVCCV(Cs=[1e4], gammas=[0.05]), 2),
+        (fastsvm.OneVsRestClassifier(fastsvm.SVC(**SLOW)), 3),
+    ],
+)
+def test_ctrl_c_stops_a_fit_and_leaves_no_trace(model, k):
+    X, y = endless(k)
+    before, threads = dict(vars(model)), threading.active_count()
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+    began = time.monotonic()
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X, y)
+    finally:
+        timer.cancel()
+        timer.join()
+        signal.signal(signal.SIGINT, previous)
+    assert time.monotonic() - began < 5
+    assert vars(model) == before
+    assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("probability", [False, True])
+def test_max_time_leaves_a_feasible_model(k, probability):
+    X, y = endless(k)
+    with pytest.warns(ConvergenceWarning, match="max_time") as seen:
+        model = fastsvm.SVC(**SLOW, max_time=0.2, probability=probability).fit(X, y)
+    assert seen[0].filename == __file__
+    assert model.fit_status_ == 1
+    assert model.kkt_gap_.min() > model.tol
+    assert np.isfinite(model.decision_function(X[:100])).all()
+    assert model.dual_coef_.sum() == pytest.approx(0, abs=1e-4)
+
+
+def test_no_time_at_all_still_learns_something():
+    X, y = clusters(5000, k=3, gap=5)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        assert fastsvm.SVC(max_time=1e-9).fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_max_iter(machine):
+    X, y = clusters(500)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = machine(max_iter=7).fit(X, y)
+    assert np.all(model.n_iter_ == 7)
+    assert recompute(model, X, y).infeasibility < 1e-9 or machine is fastsvm.NuSVC
+    assert np.isfinite(scores(model, X)).all()
+
+
+def test_progress_bar_shows_the_gap(capsys):
+    X, y = clusters(500)
+    fastsvm.SVC().fit(X, y)
+    assert capsys.readouterr() == ("", "")
+    model = fastsvm.SVC(verbose=True).fit(X, y)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert "SVC: 100%" in err
+    assert f"gap {model.kkt_gap_[0]:.2g}" in err
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_an_error_on_any_thread_reaches_the_caller(failing):
+    def job(index, _):
+        time.sleep(0.01)
+        return 1 / (index - failing)
+
+    with pytest.raises(ZeroDivisionError), _core.Team(3) as team:
+        team.map(job, 6)
+
+
+def test_default_threads_and_cache_follow_the_environment(monkeypatch):
+    monkeypatch.setattr(_resources, "usable_cores", lambda: 8)
+    monkeypatch.setattr(_resources, "memory_limit", lambda: 3200)
+    for setting, threads in [("", 8), ("2", 2), ("4,2", 4), ("99", 8), ("0", 8), ("many", 8)]:
+        monkeypatch.setenv("OMP_NUM_THREADS", setting)
+        assert _resources.resolve_n_jobs(None) == threads
+        assert _resources.cache_bytes(None, None) == 100 * threads
+    assert [_resources.resolve_n_jobs(n) for n in (3, -1, -2, -99)] == [3, 8, 7, 1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+@pytest.mark.parametrize(
+    "model",
+    [
+        "fastsvm.SVC(cache_size=20).fit(X, y % 2)",
+        "fastsvm.SVC(cache_size=20).fit(X, y)",
+        "fastsvm.OneVsRestClassifier(fastsvm.SVC(cache_size=20)).fit(X, y)",
+        "fastsvm.SVCCV(Cs=[1], gammas=[0.002, 0.005, 0.01], cv=2, cache_size=20).fit(X, y % 2)",
+    ],
+)
+def test_memory_keeps_to_cache_size(model):
+    code = f"""
+import fastsvm
+from bench.runner import peak_memory
+from tests.helpers import clusters
+X, y = clusters(8000, 160, k=3)  # 10 MB, whose kernel matrix takes 250
+fastsvm.OneVsRestClassifier
+print(peak_memory(lambda: {model})[0])
+"""
+    result = run_python(code, OMP_NUM_THREADS="2")
+    assert float(result.stdout or "nan") < 20 + 70, result.stderr

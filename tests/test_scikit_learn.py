@@ -1,0 +1,74 @@
+"""fastsvm's estimators as citizens of scikit-learn."""
+
+import inspect
+
+import pytest
+import sklearn.multiclass
+import sklearn.svm
+from sklearn.base import clone
+from sklearn.datasets import load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastsvm
+from tests.helpers import MACHINES, run_python
+
+ESTIMATORS = [
+    *(machine() for machine in MACHINES),
+    fastsvm.SVC(kernel="linear"),
+    fastsvm.SVC(kernel="precomputed"),
+    fastsvm.SVCCV(),
+    fastsvm.SVRCV(Cs=3, gammas=3),
+    fastsvm.OneVsOneClassifier(fastsvm.SVC(gamma="auto")),
+    fastsvm.OneVsOneClassifier(LogisticRegression(solver="newton-cg")),
+    fastsvm.OneVsRestClassifier(fastsvm.SVC()),
+    fastsvm.OneVsRestClassifier(LogisticRegression(solver="newton-cg")),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, fastsvm.NuSVC):
+        return {"check_class_weight_classifiers": "weights 1e7 apart make ν infeasible"}
+    if isinstance(estimator, fastsvm.OneClassSVM):
+        reason = "it compares the labels of rows that lie exactly on the boundary"
+        return {f"check_sample_weight_equivalence_on_{s}_data": reason for s in ("dense", "sparse")}
+    return {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_estimator_checks(estimator, check):
+    if "sample_weight_equivalence" in check.func.__name__:  # which asks for 1e-7, on few rows
+        changes = {"tol": 1e-11, "estimator__tol": 1e-11, "nu": 0.2}
+        known = changes.keys() & estimator.get_params()
+        estimator = clone(estimator).set_params(**{name: changes[name] for name in known})
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", fastsvm.__all__)
+def test_public_names_take_scikit_learns_parameters(name):
+    module = "multiclass" if name.startswith("OneVs") else "svm"
+    ours = getattr(fastsvm, name)
+    assert ours is getattr(getattr(fastsvm, module), name)
+    theirs = getattr(getattr(sklearn, module), name, ours)
+    mine = inspect.signature(ours).parameters
+    for parameter in inspect.signature(theirs).parameters.values():
+        if parameter.name not in ("cache_size", "break_ties", "probability"):
+            assert mine[parameter.name].default == parameter.default
+
+
+def test_pipeline_in_a_parallel_grid_search():
+    pipeline = make_pipeline(StandardScaler(), fastsvm.SVC())
+    search = GridSearchCV(pipeline, {"svc__C": [1e-3, 1]}, n_jobs=2).fit(
+        *load_wine(return_X_y=True)
+    )
+    assert search.best_params_ == {"svc__C": 1}
+    assert search.best_score_ > 0.97
+
+
+def test_import_is_lazy():
+    code = "import sys, fastsvm; print('numpy' in sys.modules, 'SVC' in dir(fastsvm))"
+    assert run_python(code).stdout.split() == ["False", "True"]
