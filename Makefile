@@ -15,7 +15,7 @@ test: build $(VENV)/with-test
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(filter-out %.h,$(SOURCES))
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter-out %.h,$(SOURCES))
 	$(BIN)/mypy
 
 bench: build $(VENV)/with-bench

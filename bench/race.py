@@ -118,7 +118,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--file",
         type=Path,
-        help="your own data: LIBSVM text, or .npz with X and y (or X_train, y_train, X_test, y_test)",
+        help="your own data: LIBSVM text, or .npz with X and y "
+        "(or X_train, y_train, X_test and y_test)",
     )
     parser.add_argument("--params", type=json.loads, default={}, help="as JSON: '{\"C\": 10}'")
     parser.add_argument("--estimator", default="SVC", help="for --file (default: SVC)")

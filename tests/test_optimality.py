@@ -81,7 +81,7 @@ def test_single_machines_are_optimal(problem, machine, log_C, nu):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("machine", MACHINES)
-@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_classes", [2, 3])
 def test_scores_and_attributes_equal_libsvm(machine, kernel, n_classes):
     X, y = clusters(120, k=n_classes, gap=3.5)
     X, weights = X + 1, 1 + np.arange(120) % 3
@@ -231,3 +231,24 @@ def test_with_no_free_vector_the_intercept_is_mid_range(seed):
     want = sklearn.svm.SVC(C=0.003, gamma=0.1).fit(X, y).intercept_
     model = fastsvm.SVC(C=7, gamma=0.1, tol=1e-6, warm_start=True).fit(X, y)
     assert_allclose(model.set_params(C=0.003).fit(X, y).intercept_, want, atol=1e-5)
+
+
+def test_a_textbook_problem_has_its_exact_answer():
+    X, y = [[-2, -1], [-1, -1], [-1, -2], [1, 1], [1, 2], [2, 1]], [1, 1, 1, 2, 2, 2]
+    model = fastsvm.SVC(kernel="linear").fit(X, y)
+    assert_allclose(model.dual_coef_, [[-0.25, 0.25]])
+    assert_allclose(model.coef_, [[0.5, 0.5]])
+
+
+def test_hard_tube():
+    X, _ = clusters(100)
+    y = np.sin(X[:, 0])
+    assert np.abs(fastsvm.SVR(C=np.inf).fit(X, y).predict(X) - y).max() < 0.101
+    with pytest.raises(ValueError, match="within epsilon"):
+        fastsvm.SVR(C=np.inf, kernel="linear").fit(X, y)
+
+
+def test_tiny_cache_gives_way_on_a_problem_that_stalls():
+    X, y = clusters(260, d=70, gap=0.5)
+    model = fastsvm.SVC(kernel="linear", C=1e4, cache_size=1e-6, max_iter=10**6).fit(X, y)
+    assert_optimal(model, X, y)

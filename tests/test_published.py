@@ -28,7 +28,8 @@ pytestmark = pytest.mark.usefixtures("real_data")
 )
 def test_libsvm_accuracies(load, name, C, gamma, accuracy):
     data = load(name)
-    model = fastsvm.SVC(C=C, gamma=gamma, break_ties=False).fit(data.X, data.y)
+    # At the default tolerance, a test row that lies within it of the boundary may go either way.
+    model = fastsvm.SVC(C=C, gamma=gamma, break_ties=False, tol=1e-5).fit(data.X, data.y)
     assert 100 * model.score(data.X_test, data.y_test) == pytest.approx(accuracy, abs=0.006)
 
 

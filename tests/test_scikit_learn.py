@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastsvm
-from tests.helpers import MACHINES, run_python
+from tests.helpers import MACHINES, clusters, run_python, scores
 
 ESTIMATORS = [
     *(machine() for machine in MACHINES),
@@ -72,3 +72,12 @@ def test_pipeline_in_a_parallel_grid_search():
 def test_import_is_lazy():
     code = "import sys, fastsvm; print('numpy' in sys.modules, 'SVC' in dir(fastsvm))"
     assert run_python(code).stdout.split() == ["False", "True"]
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_parameters_can_be_copied_from_scikit_learn(machine):
+    X, y = clusters()
+    theirs = getattr(sklearn.svm, machine.__name__)().fit(X, y)
+    ours = machine(**theirs.get_params()).fit(X, y)
+    assert scores(ours, X) == pytest.approx(scores(theirs, X), abs=0.03)
+    assert not hasattr(ours, "predict_proba")

@@ -108,7 +108,7 @@ cdef class Gram:
             self.n_parts += 1
             self.n_rows += part.span.size
         self.split = (<Part>self.parts[0]).span.size
-        reserve(&self.lists, 2 * (n + LINE) * 64)
+        reserve(&self.lists, 128 * (n + 64))
         self.widen(self.given_budget)
         self.admitting, self.reused = keep_rows, reused
 

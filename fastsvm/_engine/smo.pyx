@@ -16,11 +16,11 @@ from fastsvm._engine.problem cimport (
     slope_of,
 )
 from fastsvm._engine.rows cimport Span
-from fastsvm._engine.simd cimport DOUBLE, SINGLE, get_number, loops_for
+from fastsvm._engine.simd cimport DOUBLE, SINGLE, loops_for
 from fastsvm._engine.working_set cimport survey
 
 cdef enum:
-    AUDIT_SIZE = 32
+    AUDIT_SIZE = 16
     STEPS_PER_MEMBER = 20  # in one round, after which the pool is due for renewal
     MAX_STIFF_ROUNDS = 3  # that even Newton steps do not finish in single precision
     # An ill-conditioned problem may never finish in a tiny pool. After this many steps for each
@@ -36,6 +36,13 @@ cdef double ERROR_SHARE = 0.125  # errors in Kβ may reach this
 cdef double UNSAMPLED_ERROR = 16  # the worst row may be this much worse than the worst audited
 cdef double NEAR_END = 0.03  # of the first gap
 cdef double SINGLE_RANGE = 1e15  # kernel values beyond this, either way, start in double precision
+
+
+cdef Py_ssize_t sample_evenly(const int* rows, Py_ssize_t size, int* out) noexcept nogil:
+    cdef Py_ssize_t k, count = min(size, <Py_ssize_t>AUDIT_SIZE)
+    for k in range(count):
+        out[k] = rows[k * size // count]
+    return count
 
 
 cdef class Solver:
@@ -55,15 +62,15 @@ cdef class Solver:
             gap = self.outcome.gap = gap_of(&self.extremes)
             if rules.floor > -INFINITY and not self.outcome.objective > rules.floor:
                 return self.conclude(UNBOUNDED)
-            self.report(gap, worker)
-            if self.keep_precise(gap, worker):
-                continue
             goal = max(rules.tol, ERROR_SHARE * self.noise(DOUBLE))
             if gap <= goal or self.outcome.steps >= rules.max_steps or self.recall_is_due(gap):
                 self.recalled_gap, self.effort = gap, 0
                 if self.waiting.recall(&self.problem, &self.extremes, self.scan_precision, worker):
                     self.extremes = survey(&self.problem)
                     self.outcome.gap = gap = gap_of(&self.extremes)
+            self.report(gap, worker)
+            if self.keep_precise(gap, worker):
+                continue
             if not isfinite(self.outcome.objective):
                 return self.conclude(OVERFLOW)
             if gap <= goal and self.stale:
@@ -184,21 +191,13 @@ cdef class Solver:
         return self.recompute(worker)
 
     cdef double audit(self, Worker worker) except -1 nogil:
-        """The largest error of Kβ on a sample of the pool that includes its longest row."""
-        cdef int sample[AUDIT_SIZE]
-        cdef double exact[AUDIT_SIZE]
-        cdef Py_ssize_t k, count = min(self.pool.size, <Py_ssize_t>AUDIT_SIZE)
-        cdef double worst = 0, longest = 0, length
-        for k in range(count):
-            sample[k], exact[k] = self.pool.rows[k * self.pool.size // count], 0
-        for k in range(self.pool.size):
-            length = get_number(self.pool.loops, self.pool.descent.diagonal, k)
-            if length > longest:
-                sample[0], longest = self.pool.rows[k], length
-        if count == 0:  # a start that is already optimal
-            count = min(self.problem.n_active, <Py_ssize_t>AUDIT_SIZE)
-            for k in range(count):
-                sample[k], exact[k] = self.problem.active[k * self.problem.n_active // count], 0
+        """The largest error of Kβ on a sample of the active rows and of the pool."""
+        cdef int sample[2 * AUDIT_SIZE]
+        cdef double exact[2 * AUDIT_SIZE]
+        cdef Py_ssize_t k, count = sample_evenly(self.pool.rows, self.pool.size, sample)
+        cdef double worst = 0
+        count += sample_evenly(self.problem.active, self.problem.n_active, &sample[count])
+        memset(exact, 0, sizeof(exact))
         self.gram.accumulate(
             DOUBLE, Span(self.rows, self.list_support(), 0), self.weights,
             Span(&sample[0], count, 0), exact, worker,

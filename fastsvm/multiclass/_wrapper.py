@@ -118,7 +118,7 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def _adopt(self, members: Sequence[Any], ensemble: Ensemble | None = None) -> None:
         self.estimators_, self._ensemble = list(members), ensemble
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(self._example(), name):
                 setattr(self, name, getattr(self._example(), name))
 

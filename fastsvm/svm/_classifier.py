@@ -70,8 +70,12 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         X = self._check_X(X, reset=False)
         return self._model.map_scores(X, self.n_jobs, self._shape_scores)
 
+    @property
+    def _calibrated(self) -> bool:
+        return self.probability not in (False, "deprecated")
+
     def _wants_probabilities(self) -> bool:
-        if not self.probability:
+        if not self._calibrated:
             raise AttributeError("predict_proba is not available when probability=False")
         return True
 
@@ -176,7 +180,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         merger = problems.merger
         factors = targets.factors[targets.codes[merger.ids]]
         folds = None
-        if self.probability:
+        if self._calibrated:
             folds = factors * fold_weights(merger, targets.codes, weights, self.random_state)
         return Weighting(factors * merger.merge(weights), folds)
 

@@ -47,35 +47,41 @@ def constant(n_rows: int, value: float) -> Solution:
 def classify(
     bench: Bench, signs: Floats, weights: Floats, start: Start | None, C: float
 ) -> Solution:
+    bound = signs * _bounds(weights, C)
+    low, high = np.minimum(bound, 0), np.maximum(bound, 0)
+    beta = np.zeros(len(signs))
+    if start is not None:
+        beta = feasible(_rescaled(start, weights, C), low, high, 0)
     if math.isinf(C):
-        return _separate(bench, signs, weights, start)
-    bound = signs * (C * weights)
-    low, high = np.minimum(bound, 0), np.maximum(bound, 0)
-    beta = (
-        np.zeros(len(signs))
-        if start is None
-        else feasible(_rescaled(start, weights, C), low, high, 0)
-    )
-    return _solution(beta, C, signs, beta, bench.solve(signs, low, high, beta))
+        outcome = _solve_hard(bench, signs, low, high, beta, 1.0, "separate the classes")
+    else:
+        outcome = bench.solve(signs, low, high, beta)
+    return _solution(beta, C, signs, beta, outcome)
 
 
-def _separate(bench: Bench, signs: Floats, weights: Floats, start: Start | None) -> Solution:
-    """At a hard margin of half-width ρ the objective is -1 / 2ρ², so a floor on ρ bounds it."""
-    bound = np.where(weights > 0, signs * np.inf, 0)
-    low, high = np.minimum(bound, 0), np.maximum(bound, 0)
-    least = MARGIN_FLOOR * math.sqrt(bench.peak)
-    floor = -0.5 / max(least * least, 1e-300)
-    beta = np.zeros(len(signs)) if start is None else feasible(start.coef, low, high, 0)
-    outcome = bench.solve(signs, low, high, beta, floor=floor)
+def _bounds(weights: Floats, C: float) -> Floats:
+    return np.where(weights > 0, C, 0) if math.isinf(C) else C * weights
+
+
+def _solve_hard(
+    bench: Bench, p: Floats, low: Floats, high: Floats, beta: Floats, spread: float, aim: str
+) -> Outcome:
+    """With C=inf the optimal objective is -‖w‖² / 2, so a floor on the margin bounds it.
+
+    `spread` is the size of the targets, which the margin is measured against.
+    """
+    least, scale = MARGIN_FLOOR * math.sqrt(bench.peak), min(spread, 1.0)
+    floor = max(-0.5 * spread * spread / max(least * least, 1e-300), -1e300)
+    outcome = bench.solve(p, low, high, beta, scale=scale, floor=floor)
     if outcome.status == Status.UNBOUNDED:  # single precision may have led it astray
         beta[:] = 0
-        outcome = bench.solve(signs, low, high, beta, floor=floor, exact=True)
+        outcome = bench.solve(p, low, high, beta, scale=scale, floor=floor, exact=True)
     if outcome.status == Status.UNBOUNDED:
         raise ValueError(
-            "C=inf asks for a hard margin, but this kernel cannot separate the classes: any "
-            f"margin is narrower than the numerical floor of {2 * least:.3g}. Use a finite C."
+            f"C=inf asks for a hard margin, but this kernel cannot {aim}: any margin is narrower "
+            f"than the numerical floor of {2 * least:.3g}. Use a finite C."
         )
-    return _solution(beta, math.inf, signs, beta, outcome)
+    return outcome
 
 
 def classify_nu(
@@ -83,7 +89,8 @@ def classify_nu(
 ) -> Solution:
     """The margin comes out at some level r, and the model is β / r.
 
-    So `tol` is applied to the gap over r: it then means what it does for C-SVC.
+    So the solver runs again until its tolerance is `tol` times r. Then `tol` means what it does
+    for C-SVC.
     """
     sides = signs > 0, signs < 0
     total = min(nu * weights.sum() / 2, *(weights[side].sum() for side in sides))
@@ -96,8 +103,7 @@ def classify_nu(
     while True:
         outcome = bench.solve(p, low, high, beta, scale=scale, n_sides=2, steps_taken=steps)
         r = (outcome.levels[1] - outcome.levels[0]) / 2
-        done = outcome.gap <= bench.limits.tol * r or scale <= least
-        if done or outcome.status != Status.OPTIMAL:
+        if scale <= max(r, least) or outcome.status != Status.OPTIMAL:
             break
         scale, steps = max(least, min(0.9 * r, scale / 2), scale / 100), outcome.steps
     if r < least:
@@ -112,13 +118,16 @@ def regress(
     bench: Bench, y: Floats, weights: Floats, start: Start | None, C: float, epsilon: float
 ) -> Solution:
     """A row has a variable for lying above the tube, and one for lying below."""
-    low, high = _two_sided_box(C * weights)
+    low, high = _two_sided_box(_bounds(weights, C))
     beta = np.zeros(len(low))
     if start is not None:
         beta = _halves(feasible(_rescaled(start, weights, C), low[len(y) :], high[: len(y)], 0))
     mean, spread = _moments(y, weights)
     p = np.concatenate([y - mean - epsilon, y - mean + epsilon])
-    outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0) or 1.0)
+    if math.isinf(C):
+        outcome = _solve_hard(bench, p, low, high, beta, spread, "fit every row within epsilon")
+    else:
+        outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0))
     solution = _solution(beta[: len(y)] + beta[len(y) :], C, p, beta, outcome)
     return solution._replace(intercept=solution.intercept + mean)
 
@@ -133,7 +142,7 @@ def regress_nu(
     beta[n:] = feasible(beta[n:], low[n:], high[n:], -total)
     mean, spread = _moments(y, weights)
     p = np.tile(y - mean, 2)
-    outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0) or 1.0, n_sides=2)
+    outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0), n_sides=2)
     solution = _solution(beta[:n] + beta[n:], C, p, beta, outcome)
     return solution._replace(intercept=sum(outcome.levels) / 2 + mean)
 
@@ -156,7 +165,7 @@ def _moments(y: Floats, weights: Floats) -> tuple[float, float]:
     origin = y[weights.argmax()]
     mean = origin + float((shares * (y - origin)).sum())
     with np.errstate(over="ignore"):
-        return mean, math.sqrt((shares * np.minimum(np.square(y - mean), 1e300)).sum())
+        return mean, math.sqrt((shares * np.minimum(np.square(y - mean), 1e300)).sum()) or 1.0
 
 
 def _two_sided_box(bound: Floats) -> tuple[Floats, Floats]:
@@ -170,7 +179,7 @@ def _halves(coef: Floats) -> Floats:
 
 def _rescaled(start: Start, weights: Floats, C: float) -> Floats:
     """Coefficients at their bounds tend to grow with C, and free ones to stay as they are."""
-    if start.limit in (C, math.inf):
+    if start.limit == C or math.inf in (start.limit, C):
         return start.coef
     sizes = np.abs(start.coef)
     bounded = np.count_nonzero(sizes > start.limit * (1 - 1e-9) * weights)

@@ -78,7 +78,7 @@ def fit_ensemble(
             lambda index, at: 2.0 * positive[index](merged_keys[at]) - 1,
         )
         folds = None
-        if template.probability:
+        if template._calibrated:
             folds = fold_weights(merger, keys, weights, template.random_state)
         space = training.space(template._definition(training, weights), balanced=True)
 

@@ -146,6 +146,6 @@ def _frontier(search: CrossValidation, Cs: Axis, gammas: Axis) -> set[tuple[floa
         if scores.mean() + hope > best.mean():
             ridge = [gamma]
             if scores.mean() + doubt > best.mean():
-                ridge += [other for other in gammas.next_to(gamma) if other < gamma]
+                ridge += [other for other in gammas.next_to(gamma) if gamma and other < gamma]
             wanted |= {(other, own) for other in Cs.next_to(C) if other > C for own in ridge}
     return wanted - search.scores.keys()

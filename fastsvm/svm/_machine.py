@@ -40,7 +40,7 @@ RULES = {
     "kernel": rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | rules.CALLABLE,
     "max_iter": rules.integer_from(-1),
     "nu": rules.number("a number in (0, 1]", lambda value: 0 < value <= 1),
-    "probability": rules.BOOLEAN,
+    "probability": rules.BOOLEAN | rules.one_of("deprecated"),  # scikit-learn's word for False
     "shrinking": rules.BOOLEAN,
 }
 CAUSES = {

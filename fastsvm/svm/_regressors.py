@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import OutlierMixin, RegressorMixin
 
 from fastsvm._input import as_targets
-from fastsvm._parameters import store_parameters
+from fastsvm._parameters import POSITIVE_OR_INFINITE, store_parameters
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.svm import _dual
 from fastsvm.svm._bench import Bench
-from fastsvm.svm._machine import KernelMachine
+from fastsvm.svm._machine import RULES, KernelMachine
 from fastsvm.svm._model import is_positive
 from fastsvm.svm._problems import Piece, Problems
 from fastsvm.svm._training import Space, Training
@@ -53,7 +53,7 @@ class SVR(KernelRegressor):
     Parameters
     ----------
     C : float, default=1.0
-        The cost of an error.
+        The cost of an error. `inf` allows none beyond ε.
     epsilon : float, default=0.1
         Errors up to this size cost nothing.
     tol : float, default=1e-3
@@ -62,6 +62,8 @@ class SVR(KernelRegressor):
     The other parameters and the attributes are those of `SVC`, with single numbers for
     `n_iter_`, `kkt_gap_` and `objective_`.
     """
+
+    _rules = RULES | {"C": POSITIVE_OR_INFINITE}
 
     def __init__(
         self,

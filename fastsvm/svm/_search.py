@@ -103,7 +103,7 @@ class KernelSearch(BaseEstimator, ABC):
         self._report(search, points)
         del search, training  # and the inner products, which count against the refit's cache
         for name in ("n_features_in_", "feature_names_in_", "best_estimator_", "n_iter_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if name in vars(machine):
                 setattr(self, name, getattr(machine, name))
         if self.refit:

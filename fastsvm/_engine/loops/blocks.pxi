@@ -1,14 +1,11 @@
 # Operations on stored kernel rows.
 
-cdef enum:
-    ROWS_AT_ONCE = 8  # summed in the table's precision before each widening
-
 
 cdef inline void add_some_rows(
     void** rows, const double* weights, int count, Py_ssize_t offset, Py_ssize_t size, double* sums
 ) noexcept nogil:
-    cdef const real* firsts[ROWS_AT_ONCE]
-    cdef vec factors[ROWS_AT_ONCE]
+    cdef const real* firsts[TERMS_AT_ONCE]
+    cdef vec factors[TERMS_AT_ONCE]
     cdef vec partial
     cdef Py_ssize_t k, whole = size // LANES
     cdef int r
@@ -30,9 +27,9 @@ cdef void add_rows(
     Py_ssize_t offset, Py_ssize_t size, double* sums,
 ) noexcept nogil:
     cdef Py_ssize_t first = 0
-    while first + ROWS_AT_ONCE <= count:
-        add_some_rows(rows + first, weights + first, ROWS_AT_ONCE, offset, size, sums)
-        first += ROWS_AT_ONCE
+    while first + TERMS_AT_ONCE <= count:
+        add_some_rows(rows + first, weights + first, TERMS_AT_ONCE, offset, size, sums)
+        first += TERMS_AT_ONCE
     while first < count:
         add_some_rows(rows + first, weights + first, 1, offset, size, sums)
         first += 1

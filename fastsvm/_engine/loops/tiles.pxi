@@ -10,6 +10,9 @@ from fastsvm._engine.simd cimport SIGMOID, Table
 
 cdef enum:
     MAX_HEIGHT = 6  # sources whose running sums are held in registers together
+    # Terms summed in the table's precision before each widening. With more, the rounding of a
+    # sum of like signs outgrows the error of the kernel values.
+    TERMS_AT_ONCE = 8
 
 
 cdef inline void dense_products(
@@ -175,16 +178,18 @@ cdef inline void add_lines(
 ) noexcept nogil:
     cdef vec partial[LINE_VECTORS]
     cdef vec weight
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, first = 0
     cdef int v
-    for v in range(n_vectors):
-        partial[v] = splat(0)
-    for k in range(lines.size):
-        weight = splat(<real>weights[k])
+    while first < lines.size:
         for v in range(n_vectors):
-            partial[v] = madd(tile[row_at(lines, k) * LINE_VECTORS + v], weight, partial[v])
-    for v in range(n_vectors):
-        add_widened(sums + v * LANES, partial[v])
+            partial[v] = splat(0)
+        for k in range(first, min(first + TERMS_AT_ONCE, lines.size)):
+            weight = splat(<real>weights[k])
+            for v in range(n_vectors):
+                partial[v] = madd(tile[row_at(lines, k) * LINE_VECTORS + v], weight, partial[v])
+        for v in range(n_vectors):
+            add_widened(sums + v * LANES, partial[v])
+        first += TERMS_AT_ONCE
 
 
 cdef void add_tile(
