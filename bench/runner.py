@@ -23,6 +23,7 @@ from bench.workloads import Data, Workload
 
 GRACE = 1.3  # a first run is slower than the rest, so it gets this much longer than the leader
 PATIENCE = 3
+LONG_RUN = 5  # seconds
 
 
 @dataclass
@@ -75,6 +76,12 @@ def _timed(action: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - began, value
 
 
+def _repeat(action: Callable[[], Any], first: float, repeats: int) -> list[float]:
+    """The timed runs. A long warm-up counts among them, and their median discounts it."""
+    runs = [first] if first > LONG_RUN else []
+    return runs + [_timed(action)[0] for _ in range(repeats - len(runs))]
+
+
 def _score(model: Any, data: Data, X_test: Any, predicted: Any) -> float:
     """Percent: accuracy, R², the share of inliers, or micro-averaged break-even."""
     if data.y.ndim == 2:
@@ -94,13 +101,14 @@ def _perform(heat: Heat, pipe: Connection) -> None:
         entrant.build(heat.workload, heat.cache_size).fit(X[few], data.y[few]).predict(X[few])
     onedal = entrant.library == "oneDAL"
     # oneDAL may lose the fit and still be the fastest to predict, so it gets longer.
-    patience = heat.predict_limit == math.inf or (onedal and not entrant.processes)
-    pipe.send((result, (PATIENCE if patience else GRACE) * heat.fit_limit + 0.3))
+    patience = onedal and (heat.predict_limit == math.inf or heat.fit_limit < LONG_RUN)
+    patience &= heat.workload.estimator not in ("SVCCV", "OneVsRestClassifier")
+    pipe.send((result, (PATIENCE if patience else GRACE) * heat.fit_limit + 1))
     result.peak_mb, (first, _) = peak_memory(lambda: _timed(lambda: model.fit(X, data.y)))
     pipe.send((result, None))
     result.fit, contender = [first], first <= GRACE * heat.fit_limit
     if contender:
-        result.fit = [_timed(lambda: model.fit(X, data.y))[0] for _ in range(heat.repeats)]
+        result.fit = _repeat(lambda: model.fit(X, data.y), first, heat.repeats)
     for dtype in [entrant.dtype] if onedal else ["float64", "float32"]:  # oneDAL keeps its fit's
         X_test = Entrant(entrant.library, dtype, entrant.densify).convert(data.X_test)
         needed = contender and result.score is None
@@ -112,8 +120,7 @@ def _perform(heat: Heat, pipe: Connection) -> None:
             result.score = _score(model, data, X_test, predicted)
         if first > 2 * heat.predict_limit + 0.1:
             break
-        runs = [_timed(lambda X=X_test: model.predict(X))[0] for _ in range(heat.repeats)]
-        result.predict[dtype] = runs
+        result.predict[dtype] = _repeat(lambda X=X_test: model.predict(X), first, heat.repeats)
     if hasattr(model, "cv_results_"):
         result.mean_cv_scores = (100 * model.cv_results_["mean_test_score"]).tolist()
     elif contender and hasattr(model, "dual_coef_"):

@@ -12,7 +12,7 @@ from fastsvm._engine.memory cimport Block, release, reserve
 from fastsvm._engine.problem cimport Problem
 from fastsvm._engine.rows cimport Rows as RowsType, Span
 from fastsvm._engine.simd cimport DOUBLE, SINGLE, Summary
-from fastsvm._engine.smo cimport TIME_LIMIT, Rules, Solver
+from fastsvm._engine.smo cimport Rules, Solver
 from fastsvm._engine.team cimport Worker as WorkerType
 from fastsvm._engine.voting cimport UNDECIDED as NO_WINNER, Ballot, count_votes
 
@@ -123,7 +123,8 @@ cdef class KernelSolver:
             with nogil:
                 self.solver.solve(problem, Rules(tol, max_steps, floor, exact), worker)
         except team.OutOfTime:
-            self.solver.conclude(TIME_LIMIT)
+            with nogil:
+                self.solver.salvage(worker)
         finally:
             worker.interruptible = False
         outcome = &self.solver.outcome

@@ -217,3 +217,15 @@ def test_column_names_are_checked():
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[list("dcba")])
     assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("offset", [0, 100, 1e8])
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_linear_kernel_with_more_pairs_than_vectors(offset, storage):
+    X, y = clusters(40, 9, k=20, gap=4)
+    want = raw(fastsvm.SVC, kernel="linear", tol=1e-7).fit(X, y)
+    model = clone(want).fit(storage(X + offset), y)
+    assert_allclose(
+        scores(model, storage(X + offset)), X @ want.coef_.T + want.intercept_, atol=1e-4
+    )
+    assert_array_equal(model.predict(X + offset), want.predict(X))

@@ -84,7 +84,7 @@ def test_single_machines_are_optimal(problem, machine, log_C, nu):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_scores_and_attributes_equal_libsvm(machine, kernel, n_classes):
     X, y = clusters(120, k=n_classes, gap=3.5)
-    X, weights = X + 1, 1 + np.arange(120) % 3
+    X, weights = X + 1, 1 + np.arange(120) // 7 % 3
     model = raw(machine, kernel=kernel, gamma=0.2, coef0=1, tol=1e-8).fit(X, y, weights)
     peer = libsvm(model).fit(X, y, weights)
     size = max(1, np.abs(scores(peer, X)).max())

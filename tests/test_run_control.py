@@ -174,3 +174,12 @@ print(peak_memory(lambda: {model})[0])
 """
     result = run_python(code, OMP_NUM_THREADS="2")
     assert float(result.stdout or "nan") < 20 + 70, result.stderr
+
+
+@pytest.mark.parametrize("machine", [fastsvm.NuSVC, fastsvm.OneClassSVM])
+def test_max_time_cuts_the_first_gradient_short(machine):
+    X, y = clusters(30_000, 12, gap=5)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = machine(max_time=1e-9).fit(X, y)
+    assert np.all(model.n_iter_ == 0)
+    assert 0.02 < np.mean(model.predict(X[:500]) == 1) < 0.98

@@ -51,5 +51,7 @@ cdef class Gram:
     cdef void forget(self) noexcept nogil
     cdef Py_ssize_t private_bytes(self, Py_ssize_t row, int part) noexcept nogil
     cdef int admit(self, Span sources, Worker worker) except -1 nogil
-    cdef int fill_segments(self, int part, Span missing, char** cursor, Worker worker) except -1 nogil
+    cdef int fill_segments(
+        self, int part, Span missing, char** cursor, Worker worker
+    ) except -1 nogil
     cdef Span in_data(self, Span span, int* out) noexcept nogil

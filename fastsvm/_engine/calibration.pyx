@@ -62,7 +62,7 @@ cdef Sigmoid fit_sigmoid(
     cdef double totals[2]
     cdef double targets[2]
     cdef double length, ridge, determinant, promise, least, spread = 0
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, _step
     cdef Sigmoid trial, step
     totals[0] = totals[1] = 0
     for k in range(size):
@@ -77,7 +77,7 @@ cdef Sigmoid fit_sigmoid(
         return prior
     cdef Sigmoid best = Sigmoid(3 * (totals[0] + totals[1]) / spread, 0)
     cdef Local there, here = expand(best, scores, weights, size, targets)
-    for k in range(MAX_NEWTON_STEPS):
+    for _step in range(MAX_NEWTON_STEPS):
         ridge = 1 + 1e-9
         determinant = here.slope_slope * here.shift_shift * ridge * ridge - here.slope_shift ** 2
         step.slope = here.slope_shift * here.by_shift - ridge * here.shift_shift * here.by_slope

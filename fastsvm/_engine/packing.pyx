@@ -118,9 +118,8 @@ cdef class Packer:
             for k in range(span.size):
                 row = row_at(span, k)
                 entries += packed.starts[row + 1] - packed.starts[row]
-            panel.sparse = reserve(
-                &worker.scratch[<int>PANEL_SPARSE], (1 + min(entries, self.formula.n_columns)) * line
-            )
+            n_lines = 1 + min(entries, self.formula.n_columns)
+            panel.sparse = reserve(&worker.scratch[<int>PANEL_SPARSE], n_lines * line)
             panel.slots = <int*>reserve_zeros(
                 &worker.scratch[<int>PANEL_SLOTS], self.formula.n_columns * sizeof(int)
             )

@@ -54,12 +54,13 @@ cdef class Solver:
     cdef double* weights
 
     # Solve from the feasible `problem.beta`, in place; the solver supplies `f` and `active`.
-    # Raises OutOfTime once past the time limit, after which `conclude` still works.
+    # Raises OutOfTime once past the time limit, after which `salvage` completes `outcome`.
     cdef int solve(self, Problem problem, Rules rules, Worker worker) except -1 nogil
-    # Complete `outcome` from the state that `solve` left.
-    cdef int conclude(self, Status status) noexcept nogil
+    cdef int salvage(self, Worker worker) except -1 nogil
 
     cdef int begin(self, Problem problem, Rules rules, Worker worker) except -1 nogil
+    cdef void take_bearings(self) noexcept nogil
+    cdef int conclude(self, Status status) noexcept nogil
     cdef int recompute(self, Worker worker) except -1 nogil
     cdef bint recall_is_due(self, double gap) noexcept nogil
     cdef Py_ssize_t list_support(self) noexcept nogil

@@ -6,14 +6,13 @@ start in single precision; scans, and then the pool's block, move to double prec
 measured errors threaten `tol`.
 """
 
-from libc.math cimport INFINITY, fabs, isfinite, log, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isfinite, log, sqrt
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
 from fastsvm._engine.pool cimport MIN_BUDGET, step_cycles
 from fastsvm._engine.problem cimport (
-    active_variable, gap_of, is_free, middle_of, n_active_variables, row_of, row_weight, side_of,
-    slope_of,
+    active_variable, gap_of, is_free, middle_of, n_active_variables, row_weight, side_of, slope_of,
 )
 from fastsvm._engine.rows cimport Span
 from fastsvm._engine.simd cimport DOUBLE, SINGLE, loops_for
@@ -21,6 +20,7 @@ from fastsvm._engine.working_set cimport survey
 
 cdef enum:
     AUDIT_SIZE = 16
+    SALVAGE_SIZE = 127
     STEPS_PER_MEMBER = 20  # in one round, after which the pool is due for renewal
     MAX_STIFF_ROUNDS = 3  # that even Newton steps do not finish in single precision
     # An ill-conditioned problem may never finish in a tiny pool. After this many steps for each
@@ -35,11 +35,15 @@ cdef double ERROR_SHARE = 0.125  # errors in Kβ may reach this
 
 cdef double UNSAMPLED_ERROR = 16  # the worst row may be this much worse than the worst audited
 cdef double NEAR_END = 0.03  # of the first gap
+cdef double BLOCK_OVER_SUM = 50  # block reads that one product with w costs, by kernel cost
+cdef double LONG_START = 1e8  # cycles, beyond which the first gradient may not outlast max_time
 cdef double SINGLE_RANGE = 1e15  # kernel values beyond this, either way, start in double precision
 
 
-cdef Py_ssize_t sample_evenly(const int* rows, Py_ssize_t size, int* out) noexcept nogil:
-    cdef Py_ssize_t k, count = min(size, <Py_ssize_t>AUDIT_SIZE)
+cdef Py_ssize_t sample_evenly(
+    const int* rows, Py_ssize_t size, Py_ssize_t most, int* out
+) noexcept nogil:
+    cdef Py_ssize_t k, count = min(size, most)
     for k in range(count):
         out[k] = rows[k * size // count]
     return count
@@ -87,7 +91,6 @@ cdef class Solver:
         cdef Py_ssize_t n = problem.n_variables + 1
         cdef char* cursor = reserve(&self.memory, 36 * n + 6 * LINE)
         cdef double peak = self.gram.kernel.peak
-        cdef int side
         problem.f = <double*>carve(&cursor, n * sizeof(double))
         problem.active = <int*>carve(&cursor, n * sizeof(int))
         self.rows = <int*>carve(&cursor, n * sizeof(int))
@@ -101,14 +104,40 @@ cdef class Solver:
         if not rules.exact and 1 / SINGLE_RANGE < peak < SINGLE_RANGE:
             if self.gram.kernel.error * loops_for(SINGLE).roundoff < 0.01 * peak:
                 self.scan_precision = SINGLE
-        worker.interruptible = False  # until there is a model
         self.pool.reset(&self.problem, self.scan_precision)
         self.waiting.reset(&self.problem)
+        worker.interruptible = (
+            self.gram.kernel.cost * self.list_support() * problem.n_rows > LONG_START
+        )
         self.recompute(worker)
-        self.first_gap = gap_of(&self.extremes)
+        worker.interruptible = False  # until the first round has made a model
+        self.take_bearings()
+        return 0
+
+    cdef void take_bearings(self) noexcept nogil:
+        cdef int side
+        self.outcome.gap = self.first_gap = gap_of(&self.extremes)
         for side in range(2):
             self.pool.level[side] = middle_of(&self.extremes, side)
-        return 0
+
+    cdef int salvage(self, Worker worker) except -1 nogil:
+        cdef Problem* problem = &self.problem
+        cdef int sample[SALVAGE_SIZE]
+        cdef Py_ssize_t k, count
+        worker.interruptible = False
+        if self.outcome.rounds == 0:  # the start has no gradient yet, so judge it by a few rows
+            count = sample_evenly(problem.active, problem.n_active, SALVAGE_SIZE, sample)
+            memset(self.sums, 0, count * sizeof(double))
+            self.gram.accumulate(
+                self.scan_precision, Span(self.rows, self.list_support(), 0), self.weights,
+                Span(&sample[0], count, 0), self.sums, worker,
+            )
+            for k in range(count):
+                problem.active[k], problem.f[sample[k]] = sample[k], self.sums[k]
+            problem.n_active, self.outcome.objective = count, NAN
+            self.extremes = survey(problem)
+            self.take_bearings()
+        return self.conclude(TIME_LIMIT)
 
     cdef bint recall_is_due(self, double gap) noexcept nogil:
         """Precision on the active rows is wasted if waiting rows have come to violate, so look
@@ -194,9 +223,11 @@ cdef class Solver:
         """The largest error of Kβ on a sample of the active rows and of the pool."""
         cdef int sample[2 * AUDIT_SIZE]
         cdef double exact[2 * AUDIT_SIZE]
-        cdef Py_ssize_t k, count = sample_evenly(self.pool.rows, self.pool.size, sample)
+        cdef Py_ssize_t k, count = sample_evenly(self.pool.rows, self.pool.size, AUDIT_SIZE, sample)
         cdef double worst = 0
-        count += sample_evenly(self.problem.active, self.problem.n_active, &sample[count])
+        count += sample_evenly(
+            self.problem.active, self.problem.n_active, AUDIT_SIZE, &sample[count]
+        )
         memset(exact, 0, sizeof(exact))
         self.gram.accumulate(
             DOUBLE, Span(self.rows, self.list_support(), 0), self.weights,
@@ -263,9 +294,11 @@ cdef class Solver:
         cdef Problem* problem = &self.problem
         cdef Py_ssize_t k, row, count = 0, twin = problem.n_variables - problem.n_rows
         cdef const unsigned char* holds = self.pool.holds
-        cdef bint from_block = self.scan_precision == self.pool.precision and not (
-            self.gram.admitting or self.gram.kernel.cheap_sums
-        )
+        cdef bint from_block = self.scan_precision == self.pool.precision
+        if self.gram.kernel.cheap_sums:
+            from_block &= self.pool.move.rows.size < BLOCK_OVER_SUM * self.gram.kernel.cost
+        else:
+            from_block &= not self.gram.admitting  # kept rows cover the pool anyway
         for k in range(problem.n_active):
             row = self.rows[count] = problem.active[k]
             count += not (from_block & (holds[row] | holds[row + twin]))

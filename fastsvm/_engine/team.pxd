@@ -38,7 +38,7 @@ cdef class Team:
     cdef void** roster  # the workers, for use without the GIL
     cdef Block roster_memory
     cdef readonly Py_ssize_t size
-    cdef Py_ssize_t n_jobs, unclaimed, unfinished
+    cdef Py_ssize_t n_jobs, unclaimed, unfinished, in_turn
     cdef Py_ssize_t cancelled, expired, closing, news, sleepers
     cdef double next_tick
     cdef pthread_mutex_t mutex

@@ -88,12 +88,16 @@ cdef class Team:
         self.job = self.results = self.error = None
         return False
 
-    def map(self, job, Py_ssize_t count):
-        """Return `[job(index, worker) for index in range(count)]`, started in that order."""
+    def map(self, job, Py_ssize_t count, bint in_turn=False):
+        """Return `[job(index, worker) for index in range(count)]`, started in that order.
+
+        `in_turn` leaves every job to the calling thread, with the others to help.
+        """
+        atomic_set(&self.in_turn, in_turn or count == 1)
         self.job, self.results, self.n_jobs = job, [None] * count, count
         atomic_set(&self.unfinished, count)
         atomic_set(&self.unclaimed, count)
-        if count > 1:
+        if not self.in_turn:
             self.announce()
         self._serve(self.workers[0])
         if self.error is not None:
@@ -108,7 +112,7 @@ cdef class Team:
         cdef bint more = True
         try:
             while more:
-                left = atomic_add(&self.unclaimed, -1)
+                left = 0 if self.in_turn and worker.index else atomic_add(&self.unclaimed, -1)
                 if left <= 0:
                     with nogil:
                         more = worker.idle()
@@ -274,7 +278,7 @@ cdef class Worker:
                 return False
             if atomic_get(&self.team.closing):
                 return False
-            if atomic_get(&self.team.unclaimed) > 0:
+            if atomic_get(&self.team.unclaimed) > 0 and not atomic_get(&self.team.in_turn):
                 return True
             if not self.assist():
                 self.team.doze(news)

@@ -23,9 +23,8 @@ cdef inline double slack(
     cdef int side
     while v < problem.n_variables:
         side = side_of(problem, v)
-        least = min(
-            least, lowest[side] - rising_slope(problem, v), falling_slope(problem, v) - highest[side]
-        )
+        least = min(least, lowest[side] - rising_slope(problem, v))
+        least = min(least, falling_slope(problem, v) - highest[side])
         v += problem.n_rows
     return least
 
@@ -74,7 +73,8 @@ cdef class Waiting:
             return 0
         for k in range(problem.n_active):
             row = problem.active[k]
-            leaving[k] = (slack(problem, row, level, level) > margin) > (holds[row] | holds[row + twin])
+            leaving[k] = slack(problem, row, level, level) > margin
+            leaving[k] &= not (holds[row] | holds[row + twin])
             count += leaving[k]
         if count < max(<double>MIN_COHORT, MIN_SHARE * problem.n_active):
             return 0
@@ -163,7 +163,9 @@ cdef int take_snapshot(const Problem* problem, Cohort* cohort) except -1 nogil:
     cdef Py_ssize_t row, count = 0
     for row in range(problem.n_rows):
         count += row_weight(problem, row) != 0
-    cdef double* weights = <double*>reserve(&cohort.snapshot, count * (sizeof(double) + sizeof(int)))
+    cdef double* weights = <double*>reserve(
+        &cohort.snapshot, count * (sizeof(double) + sizeof(int))
+    )
     cdef int* support = <int*>(weights + count)
     cohort.n_support = 0
     for row in range(problem.n_rows):

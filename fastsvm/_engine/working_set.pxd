@@ -19,7 +19,9 @@ cdef class Selector:
     cdef Block memory
 
     # The choice always holds the worst violating pair of each side.
-    cdef int choose(self, const Problem* problem, Pool pool, const Extremes* extremes) except -1 nogil
+    cdef int choose(
+        self, const Problem* problem, Pool pool, const Extremes* extremes
+    ) except -1 nogil
     cdef Py_ssize_t capacity_for(self, Pool pool, Py_ssize_t n_free) noexcept nogil
     cdef Py_ssize_t choose_stayers(
         self, const Problem* problem, Pool pool, const Extremes* extremes, Py_ssize_t room

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 KEEP_COST = 3.0  # cycles a value, above which kernel rows are cheaper to keep than to recompute
 SMALL_PROBLEM = 4000  # rows; kept rows that several problems use then stay in processor caches
+TINY_JOB = 2e4  # cycles; such jobs are mostly Python, and threads would only fight over the GIL
 MIN_KEPT_SHARE = 0.05  # a cache that holds fewer of the rows fills before it is of use
 
 
@@ -106,7 +107,7 @@ def run_jobs(
         if worker.index not in solvers:
             solvers[worker.index] = _core.KernelSolver(budget)
         solver = solvers[worker.index]
-        if index == 0 or not in_turn:
+        if index == order[0] or not in_turn:
             solver.bind(
                 kernel,
                 tuple([parts[group] for group in job]),
@@ -116,10 +117,9 @@ def run_jobs(
         positions = np.concatenate([groups[group] for group in job])
         return solve(index, Bench(solver, worker, limits, kernel.peak, positions))
 
-    if in_turn:
-        return team.run(lambda worker: [run(index, worker) for index in range(len(jobs))])
     order = _schedule(jobs, n_rows, len(groups))
-    results = team.map(lambda turn, worker: run(order[turn], worker), len(jobs))
+    tiny = max(n_rows) ** 2 * kernel.cost < TINY_JOB
+    results = team.map(lambda turn, worker: run(order[turn], worker), len(jobs), in_turn or tiny)
     return [results[turn] for turn in np.argsort(order).tolist()]
 
 

@@ -12,6 +12,8 @@ from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import make_plan
 
 MAX_EXACT_ROWS = 8  # this few fit in one vector of doubles, so screening would gain nothing
+MIN_SCREENED = 16  # vectors; with fewer, the time goes on packing the rows
+MAX_OFFSET = 1e3  # over the spread of the rows; products of rows lose its square in precision
 
 
 class Compiled(NamedTuple):
@@ -30,6 +32,22 @@ class FormulaModel(KernelModel):
         """A weight for each score and column, under the linear kernel."""
         return self.weights @ self.vectors
 
+    def linear_sums(self, x: Floats) -> Floats:
+        """The linear kernel's sums at one point, rounded as prediction will round them."""
+        if self._collapses():
+            return self.linear_weights() @ x
+        return self.weights @ (self.vectors @ x)
+
+    def _collapses(self) -> bool:
+        """Whether to predict from weight vectors: they are less work, or an offset demands it."""
+        n_scores, (n_vectors, n_columns) = len(self.intercept), self.vectors.shape
+        if self.kernel.name != "linear" or n_vectors == 0:
+            return False
+        if n_scores == 1 or n_scores * n_columns <= self.vectors.size:
+            return True
+        ends = self.vectors[[0, n_vectors - 1]]
+        return bool(abs(ends).max() > MAX_OFFSET * abs(ends[[0]] - ends[[1]]).max())
+
     def _open(self, X: Matrix) -> tuple[Any, int, float]:
         return _core.Rows(X), X.shape[0], X.shape[0] * self._compiled.cycles
 
@@ -37,7 +55,7 @@ class FormulaModel(KernelModel):
         return self._evaluate(64, rows, ids, worker)[0][:, :-1]
 
     def _rough(self, rows: Any, ids: Array, worker: _core.Worker) -> tuple[Floats, Floats] | None:
-        if len(ids) <= MAX_EXACT_ROWS or self.kernel.name == "linear":
+        if len(ids) <= MAX_EXACT_ROWS or self._compiled.expansion.n_rows < MIN_SCREENED:
             return None
         sums, errors = self._evaluate(32, rows, ids, worker)
         heaviest = self._compiled.heaviest
@@ -83,9 +101,7 @@ class FormulaModel(KernelModel):
         n_scores, n_vectors = weights.shape
         if n_vectors == 0:
             return vectors, weights
-        if self.kernel.name == "linear" and (
-            n_scores == 1 or n_scores * vectors.shape[1] <= 4 * vectors.size
-        ):
+        if self._collapses():
             collapsed = self.linear_weights()
             if sp.issparse(collapsed):
                 collapsed = sp.csr_array(collapsed).sorted_indices()

@@ -45,7 +45,7 @@ class Space:
             vectors = np.ascontiguousarray(vectors)
         model = FormulaModel(self.definition, vectors, weights, intercept)
         if self.shift is not None:
-            model.intercept = intercept - model.linear_weights() @ self.shift
+            model.intercept = intercept - model.linear_sums(self.shift)
         return model
 
 
