@@ -1,6 +1,6 @@
 """The libraries that race, each in every form that might be its fastest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -59,10 +59,9 @@ def peers(workload: Workload, data: Data) -> list[Entrant]:
     storages = [False]
     if sp.issparse(data.X) and np.prod(data.X.shape) <= MAX_DENSE_VALUES:
         storages = [True, False] if data.X.shape[1] <= 1000 else [False, True]
-    wrapped = workload.estimator in ("SVCCV", "OneVsRestClassifier")
-    return [
-        Entrant(library, dtype, densify, processes)
-        for densify in storages
-        for library, dtype in forms
-        for processes in ([True, False] if wrapped else [False])
-    ]
+    if workload.estimator in ("SVCCV", "OneVsRestClassifier"):
+        # These take minutes, so forms that lose every single fit are left out.
+        threaded = [Entrant("oneDAL", "float32", storages[0])] * (len(forms) > 1)
+        in_processes = [replace(entrant, processes=True) for entrant in threaded]
+        return [*threaded, *in_processes, Entrant("scikit-learn", processes=True)]
+    return [Entrant(library, dtype, densify) for densify in storages for library, dtype in forms]

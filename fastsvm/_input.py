@@ -74,7 +74,8 @@ def _canonical_csr(X: Any) -> Any:
         # New objects on the same arrays: checking may rebind them, and cached flags may be stale.
         if X.format == "coo":
             X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
-        elif X.format in ("csr", "csc", "bsr"):
+        else:
+            X = X if X.format in ("csr", "csc", "bsr") else X.tocsr()
             X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
             X.check_format(full_check=True)
             if (X.indptr[1:] < X.indptr[:-1]).any():  # SciPy skips this when there are no entries

@@ -11,6 +11,7 @@ from pathlib import Path
 from joblib import cpu_count
 
 CYCLES_PER_THREAD = 1e6  # starting and joining a thread costs about half of this
+MAX_THREADS_PER_CORE = 8
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
@@ -34,7 +35,11 @@ def resolve_n_jobs(n_jobs: int | None) -> int:
         # joblib sets this in its workers, which keeps them from oversubscribing.
         requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         return min(cores, int(requested) or cores) if requested.isdecimal() else cores
-    return int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+    return (
+        min(int(n_jobs), MAX_THREADS_PER_CORE * cores)
+        if n_jobs > 0
+        else max(1, cores + 1 + int(n_jobs))
+    )
 
 
 def threads_for(cycles: float, n_jobs: int | None) -> int:

@@ -94,6 +94,13 @@ def test_malformed_sparse_structure(storage, index):
             action()
 
 
+def test_malformed_list_of_lists():
+    broken = sp.lil_array(X)
+    broken.rows[0][-1] = 10**6
+    with pytest.raises(ValueError, match="malformed"):
+        fastsvm.SVC().fit(broken, y)
+
+
 def test_falling_row_pointers():
     broken = sp.csr_array(X)
     broken.indptr[5] = 10**6
