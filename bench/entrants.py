@@ -63,5 +63,7 @@ def peers(workload: Workload, data: Data) -> list[Entrant]:
         # These take minutes, so forms that lose every single fit are left out.
         threaded = [Entrant("oneDAL", "float32", storages[0])] * (len(forms) > 1)
         in_processes = [replace(entrant, processes=True) for entrant in threaded]
-        return [*threaded, *in_processes, Entrant("scikit-learn", processes=True)]
+        libsvm = Entrant("scikit-learn", processes=True)
+        small = data.X.shape[0] < 5000
+        return [libsvm, *in_processes, *threaded] if small else [*in_processes, *threaded, libsvm]
     return [Entrant(library, dtype, densify) for densify in storages for library, dtype in forms]

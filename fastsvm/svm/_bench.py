@@ -33,7 +33,7 @@ class Bench(NamedTuple):
     solver: _core.KernelSolver
     worker: _core.Worker
     limits: Limits
-    peak: float  # bound on the size of a kernel value
+    kernel: _core.Kernel
     positions: Array
 
     def solve(
@@ -66,8 +66,11 @@ class Bench(NamedTuple):
             raise ValueError("The objective overflows; lower C or the weights, or scale X and y.")
         return outcome._replace(steps=outcome.steps + steps_taken) if steps_taken else outcome
 
-    def multiply(self, coef: Floats, targets: Array, *, exact: bool) -> Floats:
-        """`coef @ K` at this job's rows `targets`."""
+    def multiply(self, coef: Floats, targets: Array, *, within: float) -> Floats:
+        """`coef @ K` at this job's rows `targets`, in single precision if that errs no more."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            error = 2.0**-24 * self.kernel.error * np.sqrt(np.square(coef).sum())
+        exact = not (error < within and 1e-15 < self.kernel.peak < 1e15)
         sources = (coef != 0).nonzero()[0].astype(np.intc)
         return self.solver.multiply(
             sources, coef[sources], targets.astype(np.intc), self.worker, exact=exact
@@ -115,7 +118,7 @@ def run_jobs(
                 reused=reused or one_group,
             )
         positions = np.concatenate([groups[group] for group in job])
-        return solve(index, Bench(solver, worker, limits, kernel.peak, positions))
+        return solve(index, Bench(solver, worker, limits, kernel, positions))
 
     order = _schedule(jobs, n_rows, len(groups))
     tiny = max(n_rows) ** 2 * kernel.cost < TINY_JOB

@@ -72,4 +72,4 @@ def calibrate(
 
 
 def _scores(bench: Bench, model: Solution, rows: Array) -> Floats:
-    return bench.multiply(model.coef, rows, exact=model.outcome.exact) + model.intercept
+    return bench.multiply(model.coef, rows, within=FOLD_TOL) + model.intercept

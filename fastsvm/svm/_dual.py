@@ -70,7 +70,7 @@ def _solve_hard(
 
     `spread` is the size of the targets, which the margin is measured against.
     """
-    least, scale = MARGIN_FLOOR * math.sqrt(bench.peak), min(spread, 1.0)
+    least, scale = MARGIN_FLOOR * math.sqrt(bench.kernel.peak), min(spread, 1.0)
     floor = max(-0.5 * spread * spread / max(least * least, 1e-300), -1e300)
     outcome = bench.solve(p, low, high, beta, scale=scale, floor=floor)
     if outcome.status == Status.UNBOUNDED:  # single precision may have led it astray
@@ -98,8 +98,8 @@ def classify_nu(
     beta = np.zeros(len(signs)) if start is None else start.coef / start.limit
     for side, side_total in zip(sides, (total, -total), strict=True):
         beta[side] = feasible(beta[side], low[side], high[side], side_total)
-    p, least = np.zeros(len(signs)), LEAST_NU_SCALE * total * max(bench.peak, 1e-100)
-    scale, steps = min(1.0, total * bench.peak) or 1.0, 0
+    p, least = np.zeros(len(signs)), LEAST_NU_SCALE * total * max(bench.kernel.peak, 1e-100)
+    scale, steps = min(1.0, total * bench.kernel.peak) or 1.0, 0
     while True:
         outcome = bench.solve(p, low, high, beta, scale=scale, n_sides=2, steps_taken=steps)
         r = (outcome.levels[1] - outcome.levels[0]) / 2
@@ -150,7 +150,9 @@ def regress_nu(
 def enclose(bench: Bench, weights: Floats, start: Start | None, nu: float) -> Solution:
     zeros, total = np.zeros(len(weights)), nu * weights.sum()
     beta = feasible(zeros if start is None else start.coef, zeros, weights, total)
-    outcome = bench.solve(zeros, zeros, weights, beta, scale=min(total * bench.peak, 1.0) or 1.0)
+    outcome = bench.solve(
+        zeros, zeros, weights, beta, scale=min(total * bench.kernel.peak, 1.0) or 1.0
+    )
     return _solution(beta, 1.0, zeros, beta, outcome)
 
 
