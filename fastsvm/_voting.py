@@ -3,6 +3,8 @@
 Pairs come in the order (0, 1), (0, 2), ... (1, 2), ..., and a positive score favours the first.
 """
 
+from itertools import combinations
+
 import numpy as np
 
 from fastsvm import _core
@@ -13,6 +15,10 @@ def pairs(n_classes: int) -> tuple[Array, Array]:
     """The first and the second class of each pair."""
     first, second = np.triu_indices(n_classes, 1)
     return first, second
+
+
+def pair_list(n_classes: int) -> list[tuple[int, int]]:
+    return list(combinations(range(n_classes), 2))
 
 
 def standings(scores: Floats, n_classes: int, worker: _core.Worker) -> Floats:

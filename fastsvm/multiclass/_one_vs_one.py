@@ -14,7 +14,7 @@ from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_items, as_weights, chunk_classes, count, take
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._typing import Array, Floats, MatrixLike
-from fastsvm._voting import pairs, standings
+from fastsvm._voting import pair_list, standings
 from fastsvm.multiclass._wrapper import RULES, Wrapper, members_have
 from fastsvm.svm._ensemble import can_share, fit_ensemble
 
@@ -50,16 +50,16 @@ class OneVsOneClassifier(Wrapper):
         self.classes_, codes = as_classes(y, count(X), self)
         self.pairwise_indices_: list[Array] | None = None
         if not can_share(self.estimator, by_pairs=True):
-            members = [clone(self.estimator) for _ in self._pairs()]
+            members = [clone(self.estimator) for _ in pair_list(self.n_classes_)]
             return self._train(members, "fit", X, codes, sample_weight)
-        positive = [partial(np.equal, second) for _, second in self._pairs()]
+        positive = [partial(np.equal, second) for _, second in pair_list(self.n_classes_)]
         ensemble = fit_ensemble(
             self.estimator,
             X,
             codes,
             positive,
             sample_weight,
-            pairs=self._pairs(),
+            pairs=pair_list(self.n_classes_),
             **self._settings(),
         )
         self._adopt(ensemble.members, ensemble)
@@ -75,11 +75,10 @@ class OneVsOneClassifier(Wrapper):
         X = as_items(X)
         self.classes_, codes = chunk_classes(y, count(X), classes, self)
         self.pairwise_indices_ = None
-        members = vars(self).get("estimators_") or [clone(self.estimator) for _ in self._pairs()]
+        members = vars(self).get("estimators_") or [
+            clone(self.estimator) for _ in pair_list(self.n_classes_)
+        ]
         return self._train(members, "partial_fit", X, codes, sample_weight, classes=[0, 1])
-
-    def _pairs(self) -> list[tuple[int, int]]:
-        return list(zip(*(side.tolist() for side in pairs(self.n_classes_)), strict=True))
 
     def _train(
         self,
@@ -91,7 +90,7 @@ class OneVsOneClassifier(Wrapper):
         **options: Any,
     ) -> Self:
         weights = None if sample_weight is None else as_weights(sample_weight, len(codes))
-        classes, pairwise = self._pairs(), get_tags(self).input_tags.pairwise
+        classes, pairwise = pair_list(self.n_classes_), get_tags(self).input_tags.pairwise
 
         def rows_of(index: int) -> Array:
             return np.flatnonzero((codes == classes[index][0]) | (codes == classes[index][1]))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _core
 from fastsvm._input import as_classes, class_weights
 from fastsvm._typing import Array, Floats, MatrixLike
-from fastsvm._voting import pairs, standings
+from fastsvm._voting import pair_list, pairs, standings
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Bench
 from fastsvm.svm._calibration import calibrate, fold_weights
@@ -124,8 +124,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         codes = np.flatnonzero(np.isin(self.classes_, list(pair)))
         if len(pair) != 2 or len(codes) != 2:
             raise ValueError(f"pair must name two of the classes {self.classes_}, got {pair!r}.")
-        first, second = pairs(len(self.classes_))
-        return int(np.flatnonzero((first == codes[0]) & (second == codes[1]))[0])
+        return pair_list(len(self.classes_)).index((int(codes[0]), int(codes[1])))
 
     def _vote(self, scores: Floats, errors: Floats | None, worker: _core.Worker) -> Array:
         n_classes = len(self.classes_)
@@ -168,7 +167,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         codes = targets.codes[merger.ids]
         if n_classes == 2:
             return Problems(merger, [np.arange(len(codes))], [(0,)], lambda *_: 2.0 * codes - 1)
-        jobs = list(zip(*(side.tolist() for side in pairs(n_classes)), strict=True))
+        jobs = pair_list(n_classes)
         return Problems(
             merger,
             merger.groups,

@@ -16,6 +16,7 @@ from fastsvm.svm._classifier import KernelClassifier, Labels
 from fastsvm.svm._classifiers import SVC, NuSVC
 from fastsvm.svm._machine import warn_of_early_stops
 from fastsvm.svm._model import Choose, KernelModel
+from fastsvm.svm._plan import KERNELS_WITH_GAMMA
 from fastsvm.svm._problems import Piece, Problems, Weighting
 
 BINARY = np.array([0, 1])
@@ -44,7 +45,7 @@ def can_share(estimator: Any, *, by_pairs: bool) -> bool:
     """Whether clones of `estimator` would all have the same kernel on the same rows."""
     if type(estimator) not in (SVC, NuSVC):
         return False
-    own_gamma = estimator.gamma == "scale" and estimator.kernel in ("rbf", "poly", "sigmoid")
+    own_gamma = estimator.gamma == "scale" and estimator.kernel in KERNELS_WITH_GAMMA
     return not (by_pairs and (own_gamma or estimator.kernel == "precomputed"))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from fastsvm import _core
 from fastsvm._typing import Array
 from fastsvm.svm._cross_validation import CrossValidation
-from fastsvm.svm._plan import Formula, evenly, make_plan
+from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula, evenly, make_plan
 
 PROBE_ROWS, NEIGHBOUR_ROWS = 256, 16384  # sampled for the distances between classes
 DOUBT = 2  # standard errors within which a point may be as good as the best
@@ -85,7 +85,7 @@ def make_axes(search: CrossValidation, Cs: Any, gammas: Any) -> tuple[Axis, Axis
     """`Cs` and `gammas` are each None, a number of values, or the values."""
     kernel, training = search.machine.kernel, search.training
     C_axis, gamma_axis = _listed(Cs), _listed(gammas)
-    if kernel not in ("rbf", "poly", "sigmoid"):
+    if kernel not in KERNELS_WITH_GAMMA:
         gamma_axis = Axis([None])
     elif gamma_axis is None and kernel == "rbf":
         gamma_axis = _axis(gammas, 1 / closest_distance(search), range(-6, 3, 2), (-16, 8))

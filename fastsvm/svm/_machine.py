@@ -22,7 +22,7 @@ from fastsvm.svm._bench import Bench, Limits
 from fastsvm.svm._dual import Solution, Start
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
-from fastsvm.svm._plan import Formula
+from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
 from fastsvm.svm._problems import Piece, Problems, Weighting
 from fastsvm.svm._training import Space, Training, is_built_in
 
@@ -145,11 +145,11 @@ class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
         space: Space,
         problems: Problems,
         weighting: Weighting,
-        resume: bool = False,
+        resume: bool,
     ) -> list[Piece]:
         starts = None
         if resume:
-            terms = self._model.weights.tocoo()
+            terms = self._model.weights
             terms = sp.coo_array(
                 (terms.data, (terms.row, self.support_[terms.col])),
                 (terms.shape[0], self.shape_fit_[0]),
@@ -205,7 +205,7 @@ class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
         precomputed = isinstance(self._model, _given.PrecomputedModel)
         self.support_vectors_ = np.empty((0, 0)) if precomputed else self._model.vectors
         self.shape_fit_ = getattr(space.X, "shape", (terms.shape[1],))
-        self.gamma_ = space.definition.gamma if self.kernel in ("rbf", "poly", "sigmoid") else None
+        self.gamma_ = space.definition.gamma if self.kernel in KERNELS_WITH_GAMMA else None
         self.fit_status_ = int(any(s.outcome.status != Status.OPTIMAL for s in solutions))
         self.n_iter_: Any = np.array([s.outcome.steps for s in solutions])
         self.kkt_gap_: Any = np.array([s.outcome.gap for s in solutions])

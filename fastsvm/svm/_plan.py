@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from fastsvm._typing import Array, Floats, Matrix
 
+KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
 SAMPLE_ROWS = 128
 CENTRE_ROWS = 15
 # Cycles for one kernel value with AVX-512, measured by `bench/test_inner_loops.py`.
