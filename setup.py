@@ -22,6 +22,8 @@ DIRECTIVES = {
 }
 # Fused multiply-adds are written out, so that equal formulas give equal bits.
 FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv", "-ffp-contract=off"]
+# Each file in `loops` is compiled per instruction set, and in both precisions unless listed here.
+PRECISIONS = {"epochs": (64,)}
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
@@ -48,12 +50,13 @@ modules = [
 ]
 modules += [
     extension(
-        f"fastsvm._engine.loops_{name}_{bits}",
-        ENGINE / "loops/loops.pyx",
+        f"fastsvm._engine.{source.stem}_{name}_{bits}",
+        source,
         [*flags, f"-DFASTSVM_BITS={bits}", "-Wno-psabi"],
     )
+    for source in sorted(ENGINE.glob("loops/*.pyx"))
     for name, flags in INSTRUCTION_SETS.items()
-    for bits in (32, 64)
+    for bits in PRECISIONS.get(source.stem, (32, 64))
 ]
 
 setup(

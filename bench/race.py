@@ -13,7 +13,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 from bench.entrants import Entrant, peers
-from bench.runner import Heat, Result, run
+from bench.runner import Heat, Result, run, spread
 from bench.workloads import SUITES, WORKLOADS, Workload, data_folder, from_file
 from fastsvm import _core
 from fastsvm._resources import usable_cores
@@ -55,10 +55,6 @@ def _best_predict(results: Sequence[Result], dtype: str) -> float | None:
     return min((median(r.predict[dtype]) for r in results if dtype in r.predict), default=None)
 
 
-def _spread(times: Sequence[float]) -> float:
-    return 50 * (max(times) - min(times)) / median(times)
-
-
 def shortfalls(ours: Result, peer: Result) -> list[str]:
     """The ways in which our model is not of the peer's quality."""
     faults = []
@@ -80,7 +76,7 @@ def summarise(name: str, results: Sequence[Result]) -> dict[str, Any]:
     row = {
         "workload": name,
         "fit s": median(ours.fit),
-        "±%": _spread(ours.fit),
+        "±%": spread(ours.fit),
         "predict s": median(ours.predict["float64"]),
         "MB": ours.peak_mb,
         "score": ours.score,
@@ -91,7 +87,7 @@ def summarise(name: str, results: Sequence[Result]) -> dict[str, Any]:
         "notes": "; ".join(filter(None, [peer.entrant, *map(str.upper, shortfalls(ours, peer))])),
     }
     if peer.fit:
-        row |= {"peer s": median(peer.fit), "peer ±%": _spread(peer.fit)}
+        row |= {"peer s": median(peer.fit), "peer ±%": spread(peer.fit)}
         row["ratio"] = row["peer s"] / row["fit s"]
     for column, dtype in (("f64 ratio", "float64"), ("f32 ratio", "float32")):
         if best := _best_predict(results[1:], dtype):

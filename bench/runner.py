@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -70,16 +71,21 @@ def peak_memory(action: Callable[[], Any]) -> tuple[float | None, Any]:
     return _resident_mb("VmHWM") - before, value
 
 
-def _timed(action: Callable[[], Any]) -> tuple[float, Any]:
+def timed(action: Callable[[], Any]) -> tuple[float, Any]:
     began = time.perf_counter()
     value = action()
     return time.perf_counter() - began, value
 
 
-def _repeat(action: Callable[[], Any], first: float, repeats: int) -> list[float]:
+def repeat(action: Callable[[], Any], first: float, repeats: int) -> list[float]:
     """The timed runs. A long warm-up counts among them, and their median discounts it."""
     runs = [first] if first > LONG_RUN else []
-    return runs + [_timed(action)[0] for _ in range(repeats - len(runs))]
+    return runs + [timed(action)[0] for _ in range(repeats - len(runs))]
+
+
+def spread(times: list[float]) -> float:
+    """Half the range, in percent of the median."""
+    return 50 * (max(times) - min(times)) / median(times)
 
 
 def _score(model: Any, data: Data, X_test: Any, predicted: Any) -> float:
@@ -104,23 +110,23 @@ def _perform(heat: Heat, pipe: Connection) -> None:
     patience = onedal and (heat.predict_limit == math.inf or heat.fit_limit < LONG_RUN)
     patience &= heat.workload.estimator not in ("SVCCV", "OneVsRestClassifier")
     pipe.send((result, (PATIENCE if patience else GRACE) * heat.fit_limit + 1))
-    result.peak_mb, (first, _) = peak_memory(lambda: _timed(lambda: model.fit(X, data.y)))
+    result.peak_mb, (first, _) = peak_memory(lambda: timed(lambda: model.fit(X, data.y)))
     pipe.send((result, None))
     result.fit, contender = [first], first <= GRACE * heat.fit_limit
     if contender:
-        result.fit = _repeat(lambda: model.fit(X, data.y), first, heat.repeats)
+        result.fit = repeat(lambda: model.fit(X, data.y), first, heat.repeats)
     for dtype in [entrant.dtype] if onedal else ["float64", "float32"]:  # oneDAL keeps its fit's
         X_test = Entrant(entrant.library, dtype, entrant.densify).convert(data.X_test)
         needed = contender and result.score is None
         pipe.send((result, None if needed else GRACE * heat.predict_limit + 0.3))
-        first, predicted = _timed(lambda X=X_test: model.predict(X))
+        first, predicted = timed(lambda X=X_test: model.predict(X))
         pipe.send((result, None))
         result.predict[dtype] = [first]
         if needed:
             result.score = _score(model, data, X_test, predicted)
         if first > 2 * heat.predict_limit + 0.1:
             break
-        result.predict[dtype] = _repeat(lambda X=X_test: model.predict(X), first, heat.repeats)
+        result.predict[dtype] = repeat(lambda X=X_test: model.predict(X), first, heat.repeats)
     if hasattr(model, "cv_results_"):
         result.mean_cv_scores = (100 * model.cv_results_["mean_test_score"]).tolist()
     elif contender and hasattr(model, "dual_coef_"):
@@ -128,24 +134,29 @@ def _perform(heat: Heat, pipe: Connection) -> None:
     pipe.send((result, None))
 
 
-def _child(heat: Heat, pipe: Connection) -> None:
+def _child(perform: Callable[[Connection], None], result: Any, pipe: Connection) -> None:
     os.setpgid(0, 0)  # so that a peer's worker processes are stopped with it
     warnings.simplefilter("ignore")
     os.environ["PYTHONWARNINGS"] = "ignore"
     try:
-        _perform(heat, pipe)
+        perform(pipe)
     except Exception as error:
-        pipe.send((Result(heat.entrant.name, error=f"{type(error).__name__}: {error}"), None))
+        result.error = f"{type(error).__name__}: {error}"
+        pipe.send((result, None))
     pipe.send((None, None))
 
 
-def run(heat: Heat) -> Result:
+def isolated(perform: Callable[[Connection], None], result: Any) -> Any:
+    """The last result that `perform(pipe)` sends from a process of its own, or else `result`.
+
+    Each is sent with the seconds that the next may take, or None for no limit.
+    """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_child, args=(heat, sender))
+    process = context.Process(target=_child, args=(perform, result, sender))
     process.start()
     sender.close()
-    result, limit = Result(heat.entrant.name), None
+    limit = None
     try:
         while receiver.poll(None if limit is None else min(limit, 1e6)):
             update, limit = receiver.recv()
@@ -160,3 +171,7 @@ def run(heat: Heat) -> Result:
         process.kill()
         process.join()
     return result
+
+
+def run(heat: Heat) -> Result:
+    return isolated(lambda pipe: _perform(heat, pipe), Result(heat.entrant.name))

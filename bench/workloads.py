@@ -44,7 +44,7 @@ def data_folder() -> Path | None:
     return Path(folder) if folder else None
 
 
-def _path(name: str) -> Path:
+def data_path(name: str) -> Path:
     folder = data_folder()
     if folder is None:
         raise SystemExit(f"{name} is real data: set FASTSVM_DATA to the folder that holds it.")
@@ -72,11 +72,11 @@ def from_file(path: Path, n_train: int | None = None, n_test: int | None = None)
 
 
 def dense(name: str, n_train: int | None = None, n_test: int | None = None) -> Data:
-    return from_file(_path(f"{name}.npz"), n_train, n_test)
+    return from_file(data_path(f"{name}.npz"), n_train, n_test)
 
 
 def sparse(name: str) -> Data:
-    paths = [_path(f"{name}.{part}.svm.gz") for part in ("train", "test")]
+    paths = [data_path(f"{name}.{part}.svm.gz") for part in ("train", "test")]
     return Data(*datasets.load_svmlight_files(paths)) if paths[1].exists() else from_file(paths[0])
 
 
@@ -103,10 +103,16 @@ def regression(name: str) -> Data:
     return Data(data.X, (data.y - mean) / spread, data.X_test, (data.y_test - mean) / spread)
 
 
+def records(name: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The training and test records of a text collection."""
+    with gzip.open(data_path(f"{name}.jsonl.gz"), "rt", encoding="utf-8") as file:
+        every = [json.loads(line) for line in file]
+    train, test = ([r for r in every if r["split"] == split] for split in ("train", "test"))
+    return train, test
+
+
 def reuters() -> Data:
-    with gzip.open(_path("reuters21578_modapte.jsonl.gz"), "rt", encoding="utf-8") as file:
-        stories = [json.loads(line) for line in file]
-    train, test = ([s for s in stories if s["split"] == split] for split in ("train", "test"))
+    train, test = records("reuters21578_modapte")
     words = TfidfVectorizer(min_df=3, stop_words="english", sublinear_tf=True)
     labels = MultiLabelBinarizer()
     return Data(

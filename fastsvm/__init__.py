@@ -1,34 +1,33 @@
 """Classical classifiers for large data sets on CPU servers."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from fastsvm.multiclass import OneVsOneClassifier, OneVsRestClassifier
-    from fastsvm.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM, check_mercer
+from typing import Any
 
 __version__ = "0.1.0.dev0"
-__all__ = [
-    "SVC",
-    "SVCCV",
-    "SVR",
-    "SVRCV",
-    "NuSVC",
-    "NuSVR",
-    "OneClassSVM",
-    "OneVsOneClassifier",
-    "OneVsRestClassifier",
-    "check_mercer",
-]
 
 # Names load on first use, since importing scikit-learn takes most of a second.
-_MODULES = {name: "multiclass" if name.startswith("OneVs") else "svm" for name in __all__}
+_NAMES = {
+    "feature_extraction": "DictVectorizer TokenFeatures",
+    "feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer",
+    "io": "dump_svmlight_file iter_svmlight_file load load_liblinear_model load_libsvm_model "
+    "load_svmlight_file load_svmlight_files save save_liblinear_model save_libsvm_model",
+    "linear_model": "LogisticRegression",
+    "linear_model._online": "Adaline Perceptron SGDClassifier Winnow",
+    "multiclass": "OneVsOneClassifier OneVsRestClassifier",
+    "naive_bayes": "BernoulliNB CategoricalNB ComplementNB GaussianNB MultinomialNB",
+    "neural_network": "MLPClassifier",
+    "svm": "SVC SVCCV SVR SVRCV LinearSVC LinearSVR NuSVC NuSVR OneClassSVM check_mercer",
+    "svm._kernel_perceptron": "KernelPerceptron",
+    "tree": "DecisionTreeClassifier",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return getattr(import_module(f"fastsvm.{_MODULES[name]}"), name)
-    if name in _MODULES.values():
+    if name in _NAMES:
         return import_module(f"fastsvm.{name}")
     raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
 

@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 
 from fastsvm._engine.calibration cimport Coupling, Sigmoid, couple, fit_sigmoid as fit_platt
 from fastsvm._engine.census cimport find_firsts, summarise_rows
+from fastsvm._engine.checks cimport require, span_of
 from fastsvm._engine.expansion cimport Expansion as ExpansionType
 from fastsvm._engine.feasible cimport make_feasible
 from fastsvm._engine.formula_kernel cimport FormulaKernel as FormulaKernelType
@@ -44,22 +45,6 @@ Status = IntEnum(
 )
 Outcome = namedtuple("Outcome", "status levels gap objective steps exact", module=__name__)
 cdef tuple STATUSES = tuple(Status)
-
-
-cdef require(bint condition, str message):
-    if not condition:
-        raise ValueError(message)
-
-
-cdef Span span_of(const int[::1] ids, Py_ssize_t n_rows) except *:
-    cdef Span span = Span(NULL, ids.shape[0], 0)
-    cdef bint inside = True
-    for k in range(span.size):
-        inside &= 0 <= ids[k] < n_rows
-    require(inside, "A row number is out of range.")
-    if span.size:
-        span.ids = &ids[0]
-    return span
 
 
 def summarise(RowsType matrix not None, WorkerType worker not None):

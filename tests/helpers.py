@@ -1,12 +1,14 @@
+import inspect
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 import fastsvm
 from bench.quality import recompute
@@ -46,6 +48,25 @@ def assert_optimal(model, X, y, sample_weight=None):
     quality = recompute(model, X, y, sample_weight)
     assert quality.infeasibility < 1e-9
     assert quality.gap < 2 * model.tol
+
+
+def run_check(estimator, check):
+    """Run one of scikit-learn's estimator checks."""
+    if "sample_weight_equivalence" in check.func.__name__:  # which asks for 1e-7, on few rows
+        changes = {"tol": 1e-11, "estimator__tol": 1e-11, "nu": 0.2}
+        known = changes.keys() & estimator.get_params()
+        estimator = clone(estimator).set_params(**{name: changes[name] for name in known})
+    check(estimator)
+
+
+def assert_same_parameters(name, module, but=()):
+    """`name` is at scikit-learn's path, and takes its parameters with the same defaults."""
+    ours = getattr(fastsvm, name)
+    assert ours is getattr(import_module(f"fastsvm.{module}"), name)
+    theirs = getattr(import_module(f"sklearn.{module}"), name, ours)
+    mine = inspect.signature(ours).parameters
+    for parameter in inspect.signature(theirs).parameters.values():
+        assert parameter.name in but or mine[parameter.name].default == parameter.default
 
 
 def run_python(code, **environment):

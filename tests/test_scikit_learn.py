@@ -1,11 +1,7 @@
 """fastsvm's estimators as citizens of scikit-learn."""
 
-import inspect
-
 import pytest
-import sklearn.multiclass
 import sklearn.svm
-from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -14,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastsvm
-from tests.helpers import MACHINES, clusters, run_python, scores
+from tests.helpers import MACHINES, assert_same_parameters, clusters, run_check, run_python, scores
 
 ESTIMATORS = [
     *(machine() for machine in MACHINES),
@@ -41,23 +37,13 @@ def expected_failures(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_estimator_checks(estimator, check):
-    if "sample_weight_equivalence" in check.func.__name__:  # which asks for 1e-7, on few rows
-        changes = {"tol": 1e-11, "estimator__tol": 1e-11, "nu": 0.2}
-        known = changes.keys() & estimator.get_params()
-        estimator = clone(estimator).set_params(**{name: changes[name] for name in known})
-    check(estimator)
+    run_check(estimator, check)
 
 
-@pytest.mark.parametrize("name", fastsvm.__all__)
+@pytest.mark.parametrize("name", [*fastsvm.svm.__all__, *fastsvm.multiclass.__all__])
 def test_public_names_take_scikit_learns_parameters(name):
     module = "multiclass" if name.startswith("OneVs") else "svm"
-    ours = getattr(fastsvm, name)
-    assert ours is getattr(getattr(fastsvm, module), name)
-    theirs = getattr(getattr(sklearn, module), name, ours)
-    mine = inspect.signature(ours).parameters
-    for parameter in inspect.signature(theirs).parameters.values():
-        if parameter.name not in ("cache_size", "break_ties", "probability"):
-            assert mine[parameter.name].default == parameter.default
+    assert_same_parameters(name, module, but=("cache_size", "break_ties", "probability"))
 
 
 def test_pipeline_in_a_parallel_grid_search():

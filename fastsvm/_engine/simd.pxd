@@ -134,6 +134,8 @@ cdef struct Loops:
     void (*descend_face)(Descent* state, Py_ssize_t n_free, double* scratch) noexcept nogil
 
 cdef const Loops* loops_for(Precision precision) noexcept nogil
+# What the capsule `TABLE` of `loops/<family>.pyx` points at, in the build for this processor.
+cdef const void* import_table(str family, int bits) except NULL
 
 
 cdef inline double get_number(const Loops* loops, const void* array, Py_ssize_t k) noexcept nogil:

@@ -15,13 +15,13 @@ if CHOSEN not in SUPPORTED:
     )
 
 
-cdef const Loops* import_loops(int bits) except NULL:
-    module = import_module(f"fastsvm._engine.loops_{CHOSEN}_{bits}")
-    return <const Loops*>PyCapsule_GetPointer(module.TABLE, "Loops")
+cdef const void* import_table(str family, int bits) except NULL:
+    module = import_module(f"fastsvm._engine.{family}_{CHOSEN}_{bits}")
+    return PyCapsule_GetPointer(module.TABLE, "Loops")
 
 
-cdef const Loops* single_loops = import_loops(32)
-cdef const Loops* double_loops = import_loops(64)
+cdef const Loops* single_loops = <const Loops*>import_table("loops", 32)
+cdef const Loops* double_loops = <const Loops*>import_table("loops", 64)
 
 
 cdef const Loops* loops_for(Precision precision) noexcept nogil:

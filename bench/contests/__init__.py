@@ -1,0 +1,1 @@
+"""Races other than those of the kernel machines: a module for each family."""

@@ -1,0 +1,47 @@
+"""Hold BLAS to one thread while fastsvm's own threads are at work."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Limit:
+    """The limit is process-wide, so the first holder sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders = Lock(), 0
+        self._limiter: Any = None
+        os.register_at_fork(after_in_child=self._forget_holders)
+
+    def _forget_holders(self) -> None:
+        if self._holders:
+            self._limiter.restore_original_limits()
+        self._lock, self._holders = Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._limiter = _libraries().limit(limits=1)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limiter.restore_original_limits()
+
+
+one_blas_thread = _Limit()

@@ -1,0 +1,62 @@
+"""What linear models share once fitted: `coef_`, `intercept_` and the predictions from them."""
+
+from typing import Any, Self
+
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm._input import as_matrix
+from fastsvm._scores import linear_scores
+from fastsvm._typing import Array, Floats, MatrixLike
+
+
+class LinearModel(BaseEstimator):
+    """`coef_` is best kept in Fortran order, so that one pass over a row serves all classes."""
+
+    coef_: Any
+    intercept_: Any
+    n_jobs: int | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _scores(self, X: MatrixLike) -> Floats:
+        """A column for each row of `coef_`."""
+        if "coef_" not in vars(self):
+            check_is_fitted(self, "coef_")
+        X = as_matrix(X, self, reset=False)
+        return linear_scores(X, self.coef_, self.intercept_, self.n_jobs)
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    """One score for two classes, which is positive for the second; else one for each class."""
+
+    classes_: Array
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """One score for each row, or for each row and class when there are more than two."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: MatrixLike) -> Array:
+        """The class with the highest score. A binary score of zero means the first class."""
+        scores = self._scores(X)
+        winners = (scores[:, 0] > 0).view("u1") if scores.shape[1] == 1 else scores.argmax(axis=1)
+        return self.classes_.take(winners)
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller if most weights are zero."""
+        check_is_fitted(self, "coef_")
+        self.coef_ = sp.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        check_is_fitted(self, "coef_")
+        if sp.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray(order="F")
+        return self
