@@ -12,9 +12,9 @@ def tf_idf(name: str, ngram_range: tuple[int, int] = (1, 1)) -> Data:
     (train, test), words = records(name), TfidfVectorizer(ngram_range=ngram_range)
     return Data(
         words.fit_transform(record["text"] for record in train).sorted_indices(),
-        np.array([record["label"] for record in train]),
+        np.array([record["labels"][0] for record in train]),
         words.transform(record["text"] for record in test).sorted_indices(),
-        np.array([record["label"] for record in test]),
+        np.array([record["labels"][0] for record in test]),
     )
 
 
