@@ -23,8 +23,8 @@ from enum import IntEnum
 import numpy as np
 
 from fastsvm._engine import (
-    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, packing, rows, simd,
-    team,
+    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, online, packing, rows,
+    simd, team,
 )
 
 Expansion = expansion.Expansion
@@ -32,6 +32,8 @@ Kernel = kernels.Kernel
 FormulaKernel, LinearKernel = formula_kernel.FormulaKernel, linear_kernel.LinearKernel
 CallableKernel, MatrixKernel = given_kernels.CallableKernel, given_kernels.MatrixKernel
 TabulatedKernel = given_kernels.TabulatedKernel
+Loss, Schedule, Update = online.Loss, online.Schedule, online.Update
+learn, permutation, zero_table = online.learn, online.permutation, online.zero_table
 Packer = packing.Packer
 Part = cache.Part
 Rows, NUMBERS = rows.Rows, frozenset(rows.NUMBERS)

@@ -1,0 +1,301 @@
+"""The epoch loop of the online learners; `online.pxd` states the problem.
+
+The L2 penalty and the average cost O(1) a row by Bottou's scaled weights. The L1 penalty is the
+cumulative one of Tsuruoka, Tsujii and Ananiadou, paid by the columns where the row is not zero.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport M_LOG2E, log, pow, sqrt
+
+from fastsvm._engine.memory cimport LINE, round_up
+from fastsvm._engine.online cimport (
+    ADD, AGGRESSIVE, BALANCE, GATHER, GROUP, HINGE, IMPLICIT, INVERSE, MAX_RUN, NONE, POWER,
+    QUADRATIC, SOFT_AGGRESSIVE, EpochLoops, Ledger, Lesson, Rule, Tables,
+)
+from fastsvm._engine.platform cimport prefetch
+from fastsvm._engine.rows cimport Row, Rows, Span, column_at
+
+include "vector.pxi"
+include "lanes.pxi"
+include "sweeps.pxi"
+
+cdef enum:
+    MAX_VECTORS = GROUP // 2
+    FETCH_BYTES = 4096  # of upcoming rows on their way from memory
+    MAX_AHEAD = 16  # rows
+
+cdef double MIN_SCALE = 1e-9
+# A margin this near the hinge, beside `Ledger.size`, may owe its side to rounding.
+cdef double CLOSE_CALL = 1e-11
+
+
+cdef inline void fetch_bytes(const char* first, Py_ssize_t size) noexcept nogil:
+    cdef const char* last = first + min(size, <Py_ssize_t>(2 * FETCH_BYTES))
+    first -= <Py_ssize_t>first & (LINE - 1)
+    while first < last:
+        prefetch(first)
+        first += LINE
+
+
+cdef inline void fetch_row(Rows rows, Py_ssize_t row, Py_ssize_t later) noexcept nogil:
+    cdef Py_ssize_t start, size, width = 8 if rows.wide_columns else 4
+    if rows.columns == NULL:
+        if 0 < rows.value_stride <= 8:
+            fetch_bytes(rows.values + row * rows.row_stride, rows.n_columns * rows.value_stride)
+        return
+    prefetch(rows.starts + later * (8 if rows.wide_starts else 4))
+    if rows.wide_starts:
+        start = (<const long long*>rows.starts)[row]
+        size = (<const long long*>rows.starts)[row + 1] - start
+    else:
+        start = (<const int*>rows.starts)[row]
+        size = (<const int*>rows.starts)[row + 1] - start
+    fetch_bytes(rows.columns + start * width, size * width)
+    fetch_bytes(rows.values + start * rows.value_stride, size * rows.value_stride)
+
+
+cdef inline Row standardise(
+    const Lesson* lesson, Row row, Py_ssize_t n_columns, double* out
+) noexcept nogil:
+    cdef const double* centre = lesson.centre
+    cdef const double* factor = lesson.factor
+    cdef Py_ssize_t k, column
+    cdef int n
+    for k in range((n_columns + LANES - 1) // LANES):
+        column = k * LANES
+        n = min(<Py_ssize_t>LANES, n_columns - column)
+        store(<real*>out + column, load_first(<real*>factor + column, n) * (
+            load_first(<real*>row.values + column, n if row.columns == NULL else 0)
+            - load_first(<real*>centre + column, n)
+        ))
+    for k in range(0 if row.columns == NULL else row.size):
+        column = row.columns[k]
+        out[column] = (row.values[k] - centre[column]) * factor[column]
+    return Row(out, NULL, n_columns)
+
+
+cdef inline double largest(Row row) noexcept nogil:
+    """max(1, |x|∞)"""
+    cdef vec peak = splat(1)
+    cdef Py_ssize_t k = 0
+    while k < row.size:
+        peak = vmax(peak, vabs(
+            load_first(<real*>row.values + k, min(<Py_ssize_t>LANES, row.size - k))
+        ))
+        k += LANES
+    return lane(spread_max(peak), 0)
+
+
+cdef inline vec pull_at(const Rule* rule, vec z, vec* loss, vec* odds) noexcept nogil:
+    """Minus the loss's derivative. The loss is `loss`, plus the log of the growth of `odds`."""
+    cdef vec pull, tail, shortfall = splat(<real>rule.margin) - z
+    if rule.loss == HINGE:
+        loss[0] = vmax(splat(0), shortfall)
+        return if_greater(splat(0), shortfall, splat(<real>rule.least_pull), splat(1))
+    if rule.loss == QUADRATIC:
+        if rule.slack:
+            shortfall = shortfall - clip(shortfall, -rule.slack, rule.slack)
+        pull = clip(shortfall * splat(<real>rule.curvature), rule.least_pull, rule.most_pull)
+        loss[0] = pull * (shortfall - pull * splat(<real>(0.5 / rule.curvature)))
+        return pull
+    tail = power_of_two(vmax(vabs(z) * splat(-M_LOG2E), splat(-200)))
+    loss[0], odds[0] = vmax(splat(0), -z), madd(odds[0], tail, odds[0])
+    return if_positive(z, tail, splat(1)) / (splat(1) + tail)
+
+
+cdef inline vec margins(
+    const Rule* rule, Row row, const Tables* tables, const Ledger* ledger, Py_ssize_t v,
+    vec products, vec y,
+) noexcept nogil:
+    cdef vec scale = (<vec*>ledger.scale)[v], intercept = (<vec*>ledger.intercept)[v]
+    cdef vec z = y * (products * scale + intercept)
+    cdef vec doubt = (<vec*>ledger.size)[v] * splat(CLOSE_CALL) - vabs(z - splat(<real>rule.margin))
+    cdef double exact[MAX_LANES]
+    cdef int k
+    if rule.loss != HINGE or not any_positive(vmin(doubt, (<vec*>ledger.rate)[v])):
+        return z
+    store(<real*>exact, products)
+    for k in range(LANES):
+        if lane(doubt, k) > 0 and ledger.rate[v * LANES + k]:
+            exact[k] = dot_in_order(row, tables, v * LANES + k)
+    return y * (load(<real*>exact) * scale + intercept)
+
+
+cdef inline double slowing(const Rule* rule, double t) noexcept nogil:
+    if rule.schedule == INVERSE:
+        return rule.alpha * (rule.delay + t - 1)
+    return sqrt(t) if rule.power == 0.5 else pow(t, rule.power)
+
+
+cdef inline vec step_size(
+    const Rule* rule, vec rate, vec pull, vec loss, vec weight, double square
+) noexcept nogil:
+    """`square` is |x|², where the schedule needs it."""
+    if rule.schedule == AGGRESSIVE:
+        return weight * vmin(rate, loss / splat(<real>square)) if square else splat(0)
+    if rule.schedule == SOFT_AGGRESSIVE:
+        return weight * (loss / (splat(<real>square) + splat(0.5) / rate))
+    if rule.schedule == IMPLICIT:
+        rate = rate * weight
+        return pull * (rate / madd(rate, splat(<real>(square + rule.intercept_rate)), splat(1)))
+    return rate * pull * weight
+
+
+cdef inline bint shrink(
+    const Tables* tables, Ledger* ledger, Py_ssize_t v, vec factor, Py_ssize_t n_columns
+) noexcept nogil:
+    """w *= factor; returns whether that took a pass over the weights."""
+    cdef Py_ssize_t c
+    (<vec*>ledger.penalty)[v] += (<vec*>ledger.square)[v]
+    (<vec*>ledger.square)[v] *= factor * factor
+    (<vec*>ledger.scale)[v] *= factor
+    if not any_positive(splat(MIN_SCALE) - (<vec*>ledger.scale)[v]):
+        return False
+    for c in range(v * LANES, min((v + 1) * LANES, tables.n_classes)):
+        if ledger.scale[c] < MIN_SCALE:
+            fold(tables, ledger, c, n_columns)
+    return True
+
+
+cdef inline void take_steps(
+    const Rule* rule, const Tables* tables, Ledger* ledger, Row row, vec* steps,
+    Py_ssize_t n_vectors,
+) noexcept nogil:
+    cdef vec* intercepts = <vec*>(
+        &ledger.shadow_intercept[0] if rule.update == GATHER else &ledger.intercept[0]
+    )
+    cdef bint additive = rule.update == ADD or rule.update == GATHER
+    cdef vec step, unit = splat(1 if additive else <real>(1 / largest(row)))
+    cdef Py_ssize_t v
+    for v in range(n_vectors):
+        (<vec*>ledger.updates)[v] += if_positive(vabs(steps[v]), splat(1), splat(0))
+        step = steps[v] * splat(<real>rule.intercept_rate)
+        if additive:
+            intercepts[v] += step
+            if rule.l2:
+                steps[v] = steps[v] / (<vec*>ledger.scale)[v]
+        else:
+            intercepts[v] = grow(intercepts[v], step * unit, rule.update == BALANCE)
+            steps[v] *= unit
+    if rule.update == ADD:
+        sweep(PLAIN, row, tables, ledger, steps)
+        if tables.shadow == NULL:
+            return
+        for v in range(n_vectors):
+            steps[v] *= (<vec*>ledger.span)[v]
+    if additive:
+        sweep(SHADOW, row, tables, ledger, steps)
+    elif rule.update == BALANCE:
+        sweep(GROW_BALANCED, row, tables, ledger, steps)
+    else:
+        sweep(GROW, row, tables, ledger, steps)
+
+
+cdef inline bint learn_row(
+    const Rule* rule, const Tables* tables, Ledger* ledger, Row row, Py_ssize_t n_columns,
+    double code, double weight, double t, vec* products, vec* odds, Py_ssize_t n_vectors,
+) noexcept nogil:
+    """Returns whether it took a pass over the weights."""
+    cdef vec steps[MAX_VECTORS]
+    cdef vec zero = splat(0), one = splat(1)
+    cdef vec other, y, z, pull, loss, rate, weights, product, factor, learning
+    cdef Py_ssize_t v
+    cdef bint moved = False, folded = False
+    cdef double square = -1  # |x|², once it is known
+    if rule.schedule >= AGGRESSIVE:
+        square = dense_dot(row.values, row.values, row.size)
+    score(row, tables, ledger, products)
+    for v in range(n_vectors):
+        other = vabs((<vec*>ledger.code)[v] - splat(<real>code))
+        y = if_positive(other, -one, one)
+        z = margins(rule, row, tables, ledger, v, products[v], y)
+        pull = pull_at(rule, z, &loss, odds + v)
+        weights = splat(<real>weight) * if_positive(
+            other, (<vec*>ledger.other_weight)[v], (<vec*>ledger.own_weight)[v]
+        )
+        (<vec*>ledger.size)[v] = madd((<vec*>ledger.size)[v], splat(0.99), vabs(z))
+        (<vec*>ledger.loss)[v] += loss * weights if rule.update == GATHER else loss
+        (<vec*>ledger.mistakes)[v] += if_positive(z, zero, one)
+        if rule.update == NONE:
+            (<vec*>ledger.missed_weight)[v] += if_positive(z, zero, splat(<real>weight))
+            continue
+        rate = (<vec*>ledger.rate)[v]
+        if rule.schedule == INVERSE or rule.schedule == POWER:
+            rate = rate / splat(<real>slowing(rule, t))
+        steps[v] = y * step_size(rule, rate, pull, loss, weights, square)
+        if rule.l1:
+            (<vec*>ledger.owed)[v] += rate * splat(<real>rule.l1)
+        if rule.l2:
+            factor = vmax(zero, one - rate * splat(<real>rule.l2))
+            product = products[v] * (<vec*>ledger.scale)[v] * factor
+            folded |= shrink(tables, ledger, v, factor, n_columns)
+        if any_positive(vabs(steps[v])):
+            moved = True
+            if rule.l2:
+                square = dense_dot(row.values, row.values, row.size) if square < 0 else square
+                product = madd(steps[v], splat(<real>square), product + product)
+                (<vec*>ledger.square)[v] += steps[v] * product
+    if moved:
+        take_steps(rule, tables, ledger, row, steps, n_vectors)
+    if t >= rule.average_from:
+        for v in range(n_vectors):
+            learning = if_positive((<vec*>ledger.rate)[v], one, zero)
+            (<vec*>ledger.n_averaged)[v] += learning
+            (<vec*>ledger.span)[v] += learning * (<vec*>ledger.scale)[v]
+            (<vec*>ledger.shadow_intercept)[v] += learning * (<vec*>ledger.intercept)[v]
+    if rule.l1:
+        sweep(TRUNCATE, row, tables, ledger, <vec*>ledger.rate)
+    return folded
+
+
+cdef inline Py_ssize_t learn_run(
+    const Lesson* lesson, const Tables* tables, Ledger* ledger, Span order, Py_ssize_t start,
+    double t, char* scratch, Py_ssize_t n_vectors,
+) noexcept nogil:
+    cdef Rule rule = lesson.rule  # a copy that the stores cannot alias
+    cdef vec products[MAX_VECTORS]
+    cdef vec odds[MAX_VECTORS]
+    cdef Py_ssize_t v, i, soon, n_columns = (<Rows>lesson.rows).n_columns
+    cdef Py_ssize_t at = start, stop = min(start + MAX_RUN, order.size), last = order.size - 1
+    cdef Py_ssize_t ahead = 1 + <Py_ssize_t>min(
+        MAX_AHEAD - 1.0, FETCH_BYTES / (8 * (<Rows>lesson.rows).mean_size + 1)
+    )
+    cdef double* standard = <double*>scratch
+    cdef Row row
+    if lesson.centre != NULL:
+        scratch += round_up(n_columns * sizeof(double), LINE)
+    for v in range(n_vectors):
+        products[v], odds[v] = splat(0), splat(1)
+    while at < stop:
+        i, soon = order.ids[at], order.ids[min(at + ahead, last)]
+        fetch_row(<Rows>lesson.rows, soon, order.ids[min(at + 2 * ahead, last)])
+        prefetch(lesson.codes + soon)
+        if lesson.weights != NULL:
+            prefetch(lesson.weights + soon)
+        row = (<Rows>lesson.rows).read(i, scratch)
+        if lesson.centre != NULL:
+            row = standardise(lesson, row, n_columns, standard)
+        at += 1
+        if learn_row(
+            &rule, tables, ledger, row, n_columns, lesson.codes[i],
+            1 if lesson.weights == NULL else lesson.weights[i], t + (at - 1 - start), products,
+            odds, n_vectors,
+        ):
+            break
+    for v in range(tables.n_classes):
+        ledger.loss[v] += log((<double*>odds)[v])
+    return at
+
+
+cdef Py_ssize_t learn(
+    const Lesson* lesson, const Tables* tables, Ledger* ledger, Span order, Py_ssize_t start,
+    double t, char* scratch,
+) noexcept nogil:
+    cdef Py_ssize_t n_vectors = (tables.n_classes + LANES - 1) // LANES
+    if n_vectors == 1:
+        return learn_run(lesson, tables, ledger, order, start, t, scratch, 1)
+    return learn_run(lesson, tables, ledger, order, start, t, scratch, n_vectors)
+
+
+cdef EpochLoops table = EpochLoops(learn=learn)
+TABLE = PyCapsule_New(&table, "Loops", NULL)

@@ -1,0 +1,143 @@
+"""Run the epoch loop over groups of classes, a thread for each, and shuffle the rows."""
+
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy, memset
+
+from fastsvm._engine.checks cimport require, span_of
+from fastsvm._engine.memory cimport LINE, reserve
+from fastsvm._engine.rows cimport Rows, address
+from fastsvm._engine.simd cimport import_table
+from fastsvm._engine.team cimport ROW_SCRATCH, Worker
+
+import numpy as np
+
+cdef enum:
+    WIDEST = 8  # doubles in a vector of any build
+
+# Products between two meetings of the threads: some milliseconds.
+cdef double STRETCH_PRODUCTS = 2e7
+cdef const EpochLoops* loops = <const EpochLoops*>import_table("epochs", 64)
+cdef Py_ssize_t N_FIELDS = sizeof(Ledger) // (GROUP * sizeof(double))
+
+cdef struct Stretch:
+    Lesson lesson
+    Tables tables
+    double* ledger
+    Py_ssize_t group_size
+    Span order
+    Py_ssize_t start, stop
+    double t  # of the first row of `order`
+
+
+cdef inline double* shifted(double* table, Py_ssize_t offset) noexcept nogil:
+    return table + offset if table != NULL else NULL
+
+
+cdef int group_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+    cdef Stretch* job = <Stretch*>context
+    cdef Tables tables = job.tables
+    cdef Py_ssize_t k, at = job.start, first = index * job.group_size, n_classes = tables.n_classes
+    cdef Py_ssize_t room = (<Rows>job.lesson.rows).scratch_size + LINE
+    if job.lesson.centre != NULL:
+        room += (<Rows>job.lesson.rows).n_columns * sizeof(double)
+    cdef char* scratch = reserve(&worker.scratch[<int>ROW_SCRATCH], sizeof(Ledger) + room)
+    cdef Ledger* ledger = <Ledger*>scratch
+    cdef bint learning = False
+    tables.n_classes = min(job.group_size, n_classes - first)
+    tables.raw += first * tables.class_stride
+    tables.shadow = shifted(tables.shadow, first * tables.class_stride)
+    tables.paid = shifted(tables.paid, first * tables.class_stride)
+    cdef size_t size = tables.n_classes * sizeof(double)
+    memset(ledger, 0, sizeof(Ledger))
+    for k in range(GROUP):
+        ledger.scale[k] = 1
+    for k in range(N_FIELDS):
+        memcpy(<double*>ledger + k * GROUP, job.ledger + k * n_classes + first, size)
+    for k in range(GROUP):
+        learning |= ledger.rate[k] > 0
+    while learning and at < job.stop:
+        at = loops.learn(
+            &job.lesson, &tables, ledger, Span(job.order.ids, job.stop, 0), at, job.t + at,
+            scratch + sizeof(Ledger),
+        )
+        worker.poll()
+    for k in range(N_FIELDS):
+        memcpy(job.ledger + k * n_classes + first, <double*>ledger + k * GROUP, size)
+    return 0
+
+
+def zero_table(Py_ssize_t n_classes, Py_ssize_t n_columns, bint across):
+    """Zeros by class and column, padded for `learn`. `across` keeps each column together."""
+    lines, used = (n_columns, n_classes) if across else (n_classes, n_columns)
+    width = WIDEST // 2 if across and used <= WIDEST // 2 else used + (WIDEST - 1) & -WIDEST
+    buffer = np.empty(lines * width + 2 * WIDEST)
+    buffer.fill(0)  # pages that are read before they are written would not stay huge
+    start = (LINE - <size_t>address(buffer) % LINE) // sizeof(double)
+    table = buffer[start : start + lines * width].reshape(lines, width)[:, :used]
+    return table.T if across else table
+
+
+def learn(
+    dict settings, Rows rows not None, const int[::1] codes, const double[::1] weights,
+    const double[:, ::1] frame, tuple tables, double[:, ::1] ledger not None,
+    const int[::1] order, double t, Worker worker not None,
+):
+    """Learn from the rows `order`, the first being step `t`; returns how many there was time for.
+
+    `tables` are the raw weights, the shadow and the penalty paid, made alike by `zero_table`;
+    those that the rule does not use are None. `frame`, if any, holds a centre and a factor.
+    """
+    cdef Rule rule = settings
+    raw, shadow, paid = tables
+    cdef Py_ssize_t n_classes = ledger.shape[1], unit = 1, n_groups
+    require(codes.shape[0] == rows.n_rows, "One code for each row.")
+    require(ledger.shape[0] == N_FIELDS and raw.shape == (n_classes, rows.n_columns), "Wrong shape.")
+    require(all([a is None or (a.shape, a.strides) == (raw.shape, raw.strides) for a in tables]),
+            "The tables differ.")
+    require(shadow is not None or rule.update != GATHER, "The rule needs a shadow.")
+    require(paid is not None or not rule.l1, "The rule needs a table of the penalty paid.")
+    cdef Stretch job
+    job.lesson = Lesson(rule, <void*>rows, &codes[0], NULL, NULL, NULL)
+    if weights is not None:
+        require(weights.shape[0] == rows.n_rows, "One weight for each row.")
+        job.lesson.weights = &weights[0]
+    if frame is not None:
+        require(frame.shape[0] == 2 and frame.shape[1] == rows.n_columns, "Wrong frame.")
+        job.lesson.centre, job.lesson.factor = &frame[0, 0], &frame[1, 0]
+    job.tables = Tables(<double*>address(raw), NULL, NULL, raw.strides[1] // 8, raw.strides[0] // 8, n_classes)
+    if shadow is not None:
+        job.tables.shadow = <double*>address(shadow)
+    if paid is not None:
+        job.tables.paid = <double*>address(paid)
+    if job.tables.column_stride != 1:
+        unit = WIDEST  # threads must not share a cache line
+    n_groups = (n_classes - 1) // (GROUP * worker.team.size) * worker.team.size + worker.team.size
+    job.group_size = ((n_classes - 1) // (n_groups * unit) + 1) * unit
+    job.ledger, job.order, job.t, job.stop = &ledger[0, 0], span_of(order, rows.n_rows), t, 0
+    cdef double products = (32 + (rows.mean_size if frame is None else rows.n_columns)) * n_classes
+    with nogil:
+        while job.stop < job.order.size and not (job.stop and worker.out_of_time()):
+            job.start = job.stop
+            job.stop += MAX_RUN * (1 + <Py_ssize_t>(STRETCH_PRODUCTS / (MAX_RUN * products)))
+            job.stop = min(job.stop, job.order.size)
+            worker.split(
+                group_task, &job, (n_classes - 1) // job.group_size + 1,
+                (job.stop - job.start) * products / 4,
+            )
+    return job.stop
+
+
+def permutation(Py_ssize_t size, uint32_t seed):
+    """A Fisher-Yates shuffle by Marsaglia's xorshift, which gives scikit-learn's order of rows."""
+    order = np.arange(size, dtype=np.intc)
+    cdef int[::1] ids = order
+    cdef Py_ssize_t i, j
+    seed = seed or 1
+    with nogil:
+        for i in range(size - 1):
+            seed ^= seed << 13
+            seed ^= seed >> 17
+            seed ^= seed << 5
+            j = i + (seed & 0x7fffffff) % <uint32_t>(size - i)
+            ids[i], ids[j] = ids[j], ids[i]
+    return order

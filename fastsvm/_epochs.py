@@ -1,0 +1,92 @@
+"""What the learners that go by epochs share: parameters, the order of rows, and when to stop."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastsvm import _core
+from fastsvm import _parameters as rules
+from fastsvm._control import warn_unconverged
+from fastsvm._input import class_weights
+from fastsvm._typing import Array, Floats
+
+SHARE = rules.number("a number in [0, 1]", lambda value: 0 <= value <= 1)
+RULES = {
+    "alpha": rules.NON_NEGATIVE,
+    "early_stopping": rules.BOOLEAN,
+    "fit_intercept": rules.BOOLEAN,
+    "max_iter": rules.integer_from(1),
+    "n_iter_no_change": rules.integer_from(1),
+    "shuffle": rules.BOOLEAN,
+    "validation_fraction": rules.number("a number in (0, 1)", lambda value: 0 < value < 1),
+}
+
+
+def generator(random_state: Any) -> np.random.RandomState:
+    """None is a fixed seed, so that runs repeat."""
+    if isinstance(random_state, np.random.RandomState):
+        return random_state
+    return np.random.RandomState(random_state or 0)
+
+
+def orders(used: Array, shuffle: bool, random_state: Any) -> Iterator[Array]:
+    """The rows of the mask `used`, for one epoch after another.
+
+    Seeds are drawn and applied as in scikit-learn's binary SGD, so both learn the same model.
+    """
+    order, every = np.arange(len(used), dtype=np.intc), used.all()
+    if shuffle := shuffle and len(used) > 1:
+        random, most = generator(random_state), 2**31 - 1
+        random.randint(1, most)
+        step = _core.permutation(len(used), random.randint(most))
+    while True:
+        order = order.take(step) if shuffle else order
+        yield order if every else order[used[order]]
+
+
+def class_factors(
+    estimator: Any, classes: Array, codes: Array, weights: Floats, *, chunk: bool
+) -> Floats:
+    """The weight of each class, for a whole fit or a `chunk` of one."""
+    if estimator.class_weight is None:
+        return np.ones(len(classes))
+    if chunk and estimator.class_weight == "balanced":
+        raise ValueError(
+            "class_weight 'balanced' is not supported for partial_fit, which sees only part of y. "
+            "Pass a dict, from sklearn.utils.compute_class_weight on a large sample."
+        )
+    totals = np.bincount(codes, weights, len(classes)).astype(float)
+    factors = class_weights(estimator.class_weight, classes, totals)
+    if not factors.any():
+        raise ValueError("class_weight must contain at least one non-zero number.")
+    return factors
+
+
+def starting_values(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
+    """The argument `name` of `fit`, whose first axis may be left out if it has length 1."""
+    values = np.asarray(values, np.float64)
+    if values.shape not in (shape, shape[1:] if shape[0] == 1 else shape):
+        raise ValueError(f"Provided {name} does not match dataset: it must have shape {shape}.")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    return values.reshape(shape)
+
+
+class Patience:
+    """Counts the epochs in a row that have not beaten the best cost by `tol`, for each problem."""
+
+    def __init__(self, tol: float, best: Any = np.inf, strikes: Any = 0) -> None:
+        self.tol, self.best, self.strikes = tol, best, strikes
+
+    def note(self, cost: Any) -> None:
+        self.strikes = (self.strikes + 1) * (cost > self.best - self.tol)
+        self.best = np.minimum(self.best, cost)
+
+
+def warn_of_limit(estimator: Any, out_of_time: bool, advice: str = "") -> None:
+    cause = f"it reached max_iter={estimator.max_iter}. {advice or 'Raise it, or scale X'}"
+    warn_unconverged(
+        f"{type(estimator).__name__} stopped before convergence: "
+        f"{'max_time ran out' if out_of_time else cause}."
+    )

@@ -1,0 +1,298 @@
+"""The course of an online fit: epochs, their record, and when each class stops."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.model_selection import StratifiedShuffleSplit
+
+from fastsvm import _core, _epochs
+from fastsvm import _parameters as rules
+from fastsvm._control import RunControl, all_or_nothing
+from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes
+from fastsvm._resources import threads_for
+from fastsvm._typing import Array, Floats, Matrix, MatrixLike
+from fastsvm.linear_model._base import LinearClassifier
+from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
+
+RULES = _epochs.RULES | {
+    "average": rules.BOOLEAN | rules.integer_from(0),
+    "eta0": rules.POSITIVE,
+    "l1_ratio": _epochs.SHARE | rules.NONE,
+    "penalty": rules.one_of("l2", "l1", "elasticnet") | rules.NONE,
+    "tol": rules.NON_NEGATIVE | rules.NONE,
+}
+DENSITY_ROWS = 32
+SLOWING = 5  # divides an adaptive rate
+
+
+def density(X: Matrix) -> float:
+    """The share of entries that are not zero in the first rows, whatever their storage."""
+    n_rows = min(DENSITY_ROWS, X.shape[0])
+    values = X.data[: X.indptr[n_rows]] if sp.issparse(X) else X[:n_rows]
+    return float(np.count_nonzero(values) / (n_rows * X.shape[1]))
+
+
+def penalised(rule: Rule, model: Any) -> Rule:
+    """`rule`, with the model's `penalty`, `alpha`, `l1_ratio` and `average`."""
+    if model.penalty is not None:
+        share = {"l2": 0, "l1": 1, "elasticnet": model.l1_ratio}[model.penalty]
+        if share is None:
+            raise ValueError("l1_ratio must be set when penalty is 'elasticnet'.")
+        rule.l1, rule.l2 = model.alpha * share, model.alpha * (1 - share)
+    rule.average_from = float(model.average or math.inf)
+    return rule
+
+
+def _in_row_order(X: Matrix) -> Matrix:
+    """A shuffled row of a column-major array costs a cache miss for each value, so copy it."""
+    if sp.issparse(X) or abs(X.strides[1]) <= abs(X.strides[0]):
+        return X
+    owner = X
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    return X if isinstance(owner, np.memmap) else np.ascontiguousarray(X)
+
+
+def _used_columns(X: Any) -> tuple[Array, Any]:
+    """The columns that have entries and one that has none, if any; and X on those alone."""
+    used = np.zeros(X.shape[1], bool)
+    used[X.indices] = True
+    columns = np.flatnonzero(used)
+    places = np.empty(X.shape[1], np.intc)
+    places[columns] = np.arange(len(columns))
+    narrow = X.data, places.take(X.indices), X.indptr
+    return np.append(columns, used.argmin()), sp.csr_array(narrow, (X.shape[0], len(columns) + 1))
+
+
+class OnlineClassifier(LinearClassifier, ABC):
+    """A subclass gives the update rule, and may change when learning stops."""
+
+    fit_intercept: bool
+    max_iter: int
+    tol: float | None
+    shuffle: bool
+    verbose: int
+    random_state: Any
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int
+    class_weight: Any
+    warm_start: bool
+    max_time: float | None
+
+    _rules: ClassVar[dict[str, rules.Rule]] = RULES
+    _records: ClassVar[dict[str, str]] = {"loss_curve_": "loss", "mistakes_": "mistakes"}
+    _memory: Memory
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: MatrixLike,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Learn from `X` in epochs, from the given weights on. A row's weight scales its step."""
+        control = self._start()
+        X = as_matrix(X, self, reset=True)
+        classes, codes = as_classes(y, X.shape[0], self)
+        if self.warm_start and "coef_" in vars(self):
+            coef_init = self._dense_coef() if coef_init is None else coef_init
+            intercept_init = self.intercept_ if intercept_init is None else intercept_init
+        self.classes_, self._memory = classes, {}
+        if coef_init is not None:
+            coef_init = _epochs.starting_values("coef_init", coef_init, self._shape)
+        if intercept_init is not None:
+            shape = self._shape[:1]
+            intercept_init = _epochs.starting_values("intercept_init", intercept_init, shape)
+        examples = self._examples(X, codes, sample_weight, chunk=False)
+        learner = self._learner(examples, self._rule(examples), coef_init, intercept_init)
+        records, converged = self._train(learner, control, self.max_iter)
+        self.coef_, self.intercept_ = self._finish(learner)
+        vars(self).update(records)
+        if not converged and (self.tol is not None or control.time_left < 0):
+            _epochs.warn_of_limit(self, control.time_left < 0)
+        return self
+
+    @all_or_nothing
+    def partial_fit(
+        self, X: MatrixLike, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Go on learning, for one epoch of `X`. The first call lists all the `classes`."""
+        control = self._start()
+        if self.early_stopping:
+            raise ValueError("early_stopping should be False with partial_fit.")
+        first = "classes_" not in vars(self)
+        X = as_matrix(X, self, reset=first)
+        self.classes_, codes = chunk_classes(y, X.shape[0], classes, self)
+        self._memory = dict(vars(self).get("_memory", {}))
+        examples = self._examples(X, codes, sample_weight, chunk=True)
+        rule = self._rule(examples)
+        if not first and self._is_narrow(X, rule):
+            records = self._learn_in_place(examples, rule, control)
+        else:
+            start = (None, None) if first else (self._dense_coef(), self.intercept_)
+            learner = self._learner(examples, rule, *start)
+            records, _ = self._train(learner, control, 1)
+            self.coef_, self.intercept_ = self._finish(learner)
+        for name, record in records.items():
+            vars(self).setdefault(name, []).extend(record)
+        if control.time_left < 0:
+            _epochs.warn_of_limit(self, True)
+        return self
+
+    def _is_narrow(self, X: Matrix, rule: Rule) -> bool:
+        """Whether the chunk leaves most weights as they are, but for a common factor."""
+        return (
+            sp.issparse(X)
+            and 2 * X.nnz < X.shape[1]
+            and rule.average_from == math.inf
+            and "frame" not in self._memory
+            and (not rule.l1 or "paid" in self._memory)
+            and all(
+                type(table) is np.ndarray and table.dtype == float and table.flags.writeable
+                for table in (self.coef_, self._memory.get("paid", self.coef_))
+            )
+        )
+
+    def _learn_in_place(
+        self, examples: Examples, rule: Rule, control: RunControl
+    ) -> dict[str, list[Any]]:
+        """Learn on a copy of the weights that the chunk uses, and then put them back."""
+        columns, X = _used_columns(examples.X)
+        coef, paid = self.coef_[:, columns], self._memory.get("paid")
+        coef[:, -1] = 1  # this shrinks as every unused weight does
+        if rule.l1:
+            self._memory["paid"] = paid[:, columns]  # type: ignore[index]
+        learner = self._learner(examples._replace(X=X), rule, coef, self.intercept_)
+        records, _ = self._train(learner, control, 1)
+        coef, self.intercept_ = self._finish(learner)
+        if rule.l2:
+            self.coef_ *= coef[:, -1:]
+        self.coef_[:, columns[:-1]] = coef[:, :-1]
+        if rule.l1:
+            paid[:, columns], self._memory["paid"] = learner.paid, paid  # type: ignore[index]
+        return records
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return 1 if len(self.classes_) == 2 else len(self.classes_), self.n_features_in_
+
+    def _dense_coef(self) -> Any:
+        return self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_
+
+    def _start(self) -> RunControl:
+        rules.check_parameters(self, self._rules)
+        return RunControl(type(self).__name__, max_time=self.max_time, verbose=self.verbose)
+
+    def _examples(self, X: Matrix, codes: Array, sample_weight: Any, *, chunk: bool) -> Examples:
+        weights = as_weights(sample_weight, X.shape[0])
+        factors = _epochs.class_factors(self, self.classes_, codes, weights, chunk=chunk)
+        given = None if sample_weight is None else weights
+        return Examples(_in_row_order(X), codes.astype(np.intc), given, factors)
+
+    def _learner(self, examples: Examples, rule: Rule, coef: Any, intercept: Any) -> Learner:
+        rule.intercept_rate *= self.fit_intercept
+        intercept = np.zeros(self._shape[0]) if intercept is None else intercept
+        return self._learner_type()(examples, rule, coef, intercept, self._memory)
+
+    def _hold_out(self, examples: Examples, used: Array) -> tuple[Array, float]:
+        """Take validation rows out of the mask `used`; return them and their weight."""
+        split = StratifiedShuffleSplit(
+            1, test_size=self.validation_fraction, random_state=_epochs.generator(self.random_state)
+        )
+        held = np.sort(next(split.split(examples.codes, examples.codes))[1]).astype(np.intc)
+        weight = len(held) if examples.weights is None else examples.weights[held].sum()
+        used[held] = False
+        if not (weight and used.any()):
+            raise ValueError(
+                "The sample weights for the validation set or the training set are all zero; "
+                "change random_state or validation_fraction."
+            )
+        return held, weight
+
+    def _train(
+        self, learner: Learner, control: RunControl, n_epochs: int
+    ) -> tuple[dict[str, list[Any]], bool]:
+        """Run epochs until every class has stopped; return their record, and whether all have."""
+        (X, codes, weights, _), ledger = learner.examples, learner.ledger
+        used = np.ones(len(codes), bool) if weights is None else weights > 0
+        if self.early_stopping:
+            held, held_weight = self._hold_out(learner.examples, used)
+        orders = _epochs.orders(used, self.shuffle, self.random_state)
+        patience = _epochs.Patience(self.tol or 0)
+        latest = {field: np.zeros(len(ledger.rate)) for field in self._records.values()}
+        records: dict[str, list[Any]] = {name: [] for name in self._records}
+
+        def run(worker: _core.Worker) -> None:
+            for self.n_iter_ in range(1, n_epochs + 1):  # noqa: B020
+                learning = ledger.rate > 0
+                learner.epoch(next(orders), worker)
+                if self._has_diverged(learner):
+                    raise self._divergence()
+                for name, field in self._records.items():
+                    np.copyto(latest[field], getattr(ledger, field), where=learning)
+                    total = latest[field].sum()
+                    records[name].append(float(total) if field == "loss" else int(total))
+                if control.tick(self.n_iter_ / n_epochs, records["loss_curve_"][-1]):
+                    return
+                stop = self._is_done(learner)
+                if self.tol is not None and n_epochs > 1:
+                    if self.early_stopping:
+                        patience.note(learner.missed_weight(held, worker) / held_weight)
+                    else:
+                        patience.note(self._cost(learner, len(codes)))
+                    stalled = patience.strikes >= self.n_iter_no_change
+                    slowed = stalled & (ledger.rate > self._least_rate(learner.rule))
+                    ledger.rate[slowed] /= SLOWING
+                    patience.strikes[slowed] = 0
+                    stop = stop | stalled & ~slowed
+                ledger.rate[stop] = 0
+                if not ledger.rate.any():
+                    return
+
+        cycles = (X.size + 32 * X.shape[0]) * (len(ledger.rate) - 1) * min(n_epochs, 5) / 8
+        n_threads = min(threads_for(cycles, self.n_jobs), len(ledger.rate))
+        with np.errstate(all="ignore"), control.team(n_threads) as team:
+            team.run(run)
+        return records, not ledger.rate.any()
+
+    def _divergence(self) -> ValueError:
+        return ValueError(
+            f"{type(self).__name__} diverged at epoch {self.n_iter_}, towards a floating-point "
+            "overflow. Lower the learning rate, or scale the columns of X."
+        )
+
+    def _finish(self, learner: Learner) -> tuple[Floats, Floats]:
+        with np.errstate(all="ignore"):
+            coef, intercept = learner.finish()
+            if not math.isfinite(coef.sum() + intercept.sum()):
+                raise self._divergence()
+        self.t_ = learner.t
+        return coef, intercept
+
+    @abstractmethod
+    def _rule(self, examples: Examples) -> Rule:
+        """The update rule. What it takes from the data goes in `_memory`, for later chunks."""
+
+    def _learner_type(self) -> type[Learner]:
+        return Learner
+
+    def _has_diverged(self, learner: Learner) -> bool:
+        return not math.isfinite(learner.ledger.size.sum())
+
+    def _is_done(self, learner: Learner) -> Array:
+        """By class: whether more epochs could change nothing."""
+        return np.zeros(len(learner.raw), bool)
+
+    def _cost(self, learner: Learner, n_rows: int) -> Floats:
+        """By class: what must fall by `tol` for learning to go on."""
+        return learner.objective()
+
+    def _least_rate(self, rule: Rule) -> float:
+        """Down to this, a class that has stalled slows down instead of stopping."""
+        return math.inf
