@@ -21,25 +21,32 @@ MAX_ROWS = 2**30 - 1  # two 32-bit variable numbers for each
 MAX_COLUMNS = 2**28
 
 
-def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool) -> Matrix:
+def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True) -> Matrix:
     """A finite 2-D array or canonical CSR matrix, of a dtype that the core reads in place.
 
     `reset` records the number and names of the columns on `estimator`; otherwise they are
-    checked against that record.
+    checked against that record. `finite=False` leaves NaN and infinity to the caller.
     """
     if _is_plain(X, estimator, reset):
         if reset:
             estimator.n_features_in_ = X.shape[1]
     else:
         X = _canonical_csr(X) if sp.issparse(X) else X
-        X = validate_data(estimator, X, reset=reset, accept_sparse="csr")
+        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
     _check_size(X.shape)
     if X.dtype.str[1:] not in NUMBERS or not X.dtype.isnative or not _values(X).flags.aligned:
         if X.dtype.kind not in "biufO":
             raise ValueError(f"X has dtype {X.dtype}; convert it to numbers.")
         X = X.astype(np.uint8 if X.dtype == bool else np.float32 if X.dtype.itemsize < 4 else float)
-        assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+    if finite:
+        require_finite(X, estimator)
     return X
+
+
+def require_finite(X: Matrix, estimator: Any) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if X.dtype.kind == "f" and not math.isfinite(_values(X).sum()):
+            assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
 
 
 def _values(X: Matrix) -> Any:
@@ -52,10 +59,7 @@ def _is_plain(X: MatrixLike, estimator: Any, reset: bool) -> bool:
         return False
     if hasattr(estimator, "feature_names_in_"):
         return False
-    if not reset and X.shape[1] != estimator.n_features_in_:
-        return False
-    with np.errstate(over="ignore", invalid="ignore"):
-        return X.dtype.kind != "f" or math.isfinite(X.sum())
+    return reset or X.shape[1] == estimator.n_features_in_
 
 
 def _check_size(shape: tuple[int, ...]) -> None:
@@ -125,16 +129,32 @@ def as_column(y: Any, n_rows: int, estimator: Any) -> Array:
 
 def as_classes(y: Any, n_rows: int, estimator: Any) -> tuple[Array, Array]:
     """The sorted classes, and each row's place among them."""
-    y = as_column(y, n_rows, estimator)
+    classes, places = encode_labels(as_column(y, n_rows, estimator))
+    if len(classes) < 2:
+        raise ValueError(f"y has one class, {classes[0]}; at least two are needed.")
+    return classes, places
+
+
+def encode_labels(y: Array) -> tuple[Array, Array]:
+    """As `as_classes`, for a column that may hold a single class."""
+    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < len(y):  # counting beats sorting
+        numbers = y.astype(np.intp, copy=False)
+        present = np.bincount(numbers) > 0
+        return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1).take(numbers)
     try:
-        classes = np.unique(y)
+        if y.dtype == object:  # and so does hashing, where each comparison is a Python call
+            labels = y.tolist()
+            classes = np.unique(np.fromiter(set(labels), object))
+        else:
+            classes = np.unique(y)
     except TypeError as error:
         raise ValueError("y has missing labels, or mixes labels of different types.") from error
     if y.dtype.kind not in "biuU":
         assert_all_finite(classes, input_name="y")
-        check_classification_targets(y)
-    if len(classes) < 2:
-        raise ValueError(f"y has one class, {classes[0]}; at least two are needed.")
+        check_classification_targets(np.repeat(classes, 2))  # it warns if most are distinct
+    if y.dtype == object:
+        place = {label: index for index, label in enumerate(classes)}
+        return classes, np.fromiter(map(place.__getitem__, labels), np.intp, len(y))
     return classes, np.searchsorted(classes, y)
 
 
