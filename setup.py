@@ -23,7 +23,7 @@ DIRECTIVES = {
 # Fused multiply-adds are written out, so that equal formulas give equal bits.
 FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv", "-ffp-contract=off"]
 # Each file in `loops` is compiled per instruction set, and in both precisions unless listed here.
-PRECISIONS = {"epochs": (64,)}
+PRECISIONS = {"epochs": (64,), "linear": (64,)}
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]

@@ -45,8 +45,10 @@ def warn_unconverged(message: str) -> None:
 class RunControl:
     """Starts the clock of one fit. Compiled loops call `tick` on the caller's thread."""
 
-    def __init__(self, name: str, *, max_time: float | None, verbose: int) -> None:
-        self._name, self._verbose = name, verbose
+    def __init__(
+        self, name: str, *, max_time: float | None, verbose: int, measure: str = "gap"
+    ) -> None:
+        self._name, self._verbose, self._measure = name, verbose, measure
         self._deadline = math.inf if max_time is None else time.monotonic() + max_time
         self._stage = (0.0, 1.0)
         self._bar: Any = None
@@ -86,4 +88,4 @@ class RunControl:
 
     def show_gap(self, gap: float) -> None:
         if self._bar is not None:
-            self._bar.set_postfix_str(f"gap {gap:.2g}", refresh=False)
+            self._bar.set_postfix_str(f"{self._measure} {gap:.2g}", refresh=False)

@@ -47,10 +47,14 @@ def one_of(*options: str) -> Rule:
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 CALLABLE = Rule("a callable", callable)
+ARRAY = Rule(
+    "an array", lambda value: isinstance(value, list | tuple | range) or np.ndim(value) > 0
+)
 FINITE = number("a finite number", math.isfinite)
 POSITIVE = number("a positive, finite number", lambda value: 0 < value < math.inf)
 POSITIVE_OR_INFINITE = number("a positive number", lambda value: value > 0)
 NON_NEGATIVE = number("a finite number of at least 0", lambda value: 0 <= value < math.inf)
+FRACTION = number("a number in [0, 1]", lambda value: 0 <= value <= 1)
 
 # Parameters that mean the same in every estimator.
 COMMON_RULES = {

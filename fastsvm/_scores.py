@@ -1,13 +1,51 @@
 """Scores that are linear in a row, for every model that has them."""
 
+import math
+from typing import Any
+
 import numpy as np
+import scipy.sparse as sp
 
-from fastsvm._typing import Floats, Matrix
+from fastsvm import _core, _linear_core
+from fastsvm._resources import threads_for
+from fastsvm._typing import Array, Floats, Matrix
 
 
-def linear_scores(X: Matrix, coef: Floats, intercept: Floats, n_jobs: int | None) -> Floats:
-    """`X @ coef.T + intercept` in float64, whatever rows are scored together.
+def linear_scores(X: Matrix, coef: Any, intercept: Any, n_jobs: int | None) -> Floats:
+    """`X @ coef.T + intercept` in float64, with the same bits whatever rows are scored together.
 
     `coef` has a row for each score, and is read in place if it is in Fortran order.
     """
-    return np.asarray(X @ coef.T) + intercept
+    coef = np.atleast_2d(coef.toarray() if sp.issparse(coef) else coef)
+    W = np.ascontiguousarray(coef.T, np.float64)
+    if W.ndim != 2 or len(W) != X.shape[1] or not W.size:
+        raise ValueError(f"The weights have shape {coef.shape}, but X has {X.shape[1]} columns.")
+    offsets, scores = np.empty((1, W.shape[1])), np.empty((X.shape[0], W.shape[1]))
+    offsets[:] = intercept
+    with _core.Team(threads_for(X.size * (1 + W.shape[1] / 8), n_jobs)) as team:
+        _linear_core.sweep(_core.Rows(X), team.workers[0], W=W, intercept=offsets, T=scores)
+    return scores
+
+
+def all_finite(values: Array) -> bool:
+    """True if a numeric array is sure to hold no NaN or infinity."""
+    if values.dtype.kind != "f":
+        return True
+    if values.dtype.str in ("<f4", "<f8") and values.flags.forc and values.flags.aligned:
+        words = values.ravel("K").view(np.uint32)
+        return not _linear_core.any_exponent_full(words, values.itemsize == 8)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return math.isfinite(values.sum())
+
+
+def is_canonical(X: Any) -> bool:
+    """True if a 2-D CSR matrix is sound, with ordered rows and plain index arrays."""
+    starts, columns = X.indptr, X.indices
+    return (
+        all(type(array) is np.ndarray and array.ndim == 1 for array in (starts, columns, X.data))
+        and starts.dtype == columns.dtype in (np.int32, np.int64)
+        and starts.flags.c_contiguous
+        and columns.flags.c_contiguous
+        and (len(starts), len(columns)) == (X.shape[0] + 1, len(X.data))
+        and _linear_core.rows_are_ordered(starts, columns, X.shape[1])
+    )

@@ -41,7 +41,7 @@ cdef int pack_task(void* context, Py_ssize_t index, Worker worker) except -1 nog
     cdef char* scratch = reserve(&worker.scratch[<int>ROW_SCRATCH], (<Rows>job.rows).scratch_size)
     cdef Py_ssize_t at
     for at in range(index * ROWS_PER_TASK, min((index + 1) * ROWS_PER_TASK, job.span.size)):
-        (<Rows>job.rows).fetch(row_at(job.span, min(at + ROWS_AHEAD, job.span.size - 1)))
+        (<Rows>job.rows).fetch(row_at(job.span, min(at + ROWS_AHEAD, job.span.size - 1)), 8)
         job.loops.pack(
             job.formula, (<Rows>job.rows).read(row_at(job.span, at), scratch), job.out, at
         )

@@ -35,7 +35,8 @@ cdef class Rows:
     cdef Py_ssize_t longest
 
     cdef Row read(self, Py_ssize_t row, char* scratch) noexcept nogil
-    cdef void fetch(self, Py_ssize_t row) noexcept nogil  # hint that `row` is read soon
+    # Hint that the first `count` entries of `row` are read soon.
+    cdef void fetch(self, Py_ssize_t row, Py_ssize_t count) noexcept nogil
 
 
 # The first element of a NumPy array, which stays put while the array is referred to.

@@ -3,6 +3,7 @@
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
+from fastsvm._engine.memory cimport LINE
 from fastsvm._engine.platform cimport prefetch
 
 ctypedef fused number:
@@ -39,6 +40,12 @@ cdef inline void widen(
 
 cdef inline Py_ssize_t index_at(const char* indices, bint wide, Py_ssize_t k) noexcept nogil:
     return (<const int64_t*>indices)[k] if wide else (<const int32_t*>indices)[k]
+
+
+cdef inline void fetch_bytes(const char* first, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(size // LINE + 1):
+        prefetch(first + line * LINE)
 
 
 cdef class Rows:
@@ -98,7 +105,12 @@ cdef class Rows:
             widen(<const uint8_t*>first, stride, result.size, values)
         return result
 
-    cdef void fetch(self, Py_ssize_t row) noexcept nogil:
-        if self.columns == NULL:
-            prefetch(self.values + row * self.row_stride)
-            prefetch(self.values + row * self.row_stride + 64)
+    cdef void fetch(self, Py_ssize_t row, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t start, size = self.n_columns, index_size = 8 if self.wide_columns else 4
+        cdef const char* first = self.values + row * self.row_stride
+        if self.columns != NULL:
+            start = index_at(self.starts, self.wide_starts, row)
+            size = index_at(self.starts, self.wide_starts, row + 1) - start
+            first = self.values + start * self.value_stride
+            fetch_bytes(self.columns + start * index_size, min(size, count) * index_size)
+        fetch_bytes(first, min(size, count) * min(self.value_stride, 8))

@@ -85,7 +85,9 @@ cdef class Team:
         for thread in self.threads:
             thread.join()
         self.workers = []  # they refer back to the team, and their scratch should go now
-        self.job = self.results = self.error = None
+        error, self.job, self.results, self.error = self.error, None, None, None
+        if error is not None and Cancelled in exception:  # a split outside any job
+            raise error
         return False
 
     def map(self, job, Py_ssize_t count, bint in_turn=False):
@@ -172,7 +174,11 @@ cdef class Team:
     cdef int tick(self) except -1 nogil:
         if now() >= self.next_tick:
             with gil:
-                self._consult()
+                try:
+                    self._consult()
+                except BaseException:
+                    atomic_set(&self.cancelled, True)  # so that long tasks end at their next poll
+                    raise
             self.next_tick = now() + TICK_SECONDS
         return 0
 

@@ -75,6 +75,28 @@ static inline vec vmax(vec a, vec b) { return if_greater(a, b, a, b); }
 static inline vec vmin(vec a, vec b) { return if_greater(b, a, a, b); }
 #endif
 
+/* The first n lanes only, where n may exceed LANES. A load gives zeros in the others. */
+#ifdef __AVX512F__
+#define FIRST_LANES(n) ((1u << ((n) < LANES ? (n) : LANES)) - 1)
+#define load_first(p, n) X86(maskz_loadu)(FIRST_LANES(n), p)
+#define store_first(p, v, n) X86(mask_storeu)(p, FIRST_LANES(n), v)
+#else
+static inline vec load_first(const real *p, int64_t n) {
+#ifdef X86
+    return X86(maskload)(p, (__m256i)(lane_numbers() < splat(n)));
+#else
+    vec r = {0};
+    if (n >= LANES) return load(p);
+    EACH_LANE(k) if (k < n) r[k] = p[k];
+    return r;
+#endif
+}
+static inline void store_first(real *p, vec v, int64_t n) {
+    if (n >= LANES) store(p, v);
+    else EACH_LANE(k) if (k < n) p[k] = v[k];
+}
+#endif
+
 /* Alternate lanes of a and b, from their lower (half = 0) or upper (half = 1) halves. */
 #define ZIP_2(k) (k), (k) + LANES
 #define ZIP_4(k) ZIP_2(k), ZIP_2((k) + 1)

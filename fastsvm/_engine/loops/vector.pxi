@@ -4,14 +4,18 @@ cdef extern from "loops/vector.h" nogil:
     # Cython takes these for scalars; C knows better, and its operators work lane by lane.
     ctypedef float real
     ctypedef double vec
+    ctypedef double loose_vec  # at any address
     ctypedef long ivec
     enum:
         LANES
         LANE_BITS
         REGISTERS
         MANTISSA_BITS
-    vec load(const real* address)
-    void store(real* address, vec value)
+    # Addresses are those of `real` numbers, which a double-only family of loops calls `double`.
+    vec load(const void* address)
+    void store(void* address, vec value)
+    vec load_first(const void* address, Py_ssize_t count)
+    void store_first(void* address, vec value, Py_ssize_t count)
     vec splat(real value)
     real lane(vec value, int index)
     vec lane_numbers()
@@ -38,6 +42,14 @@ cdef inline vec spread_max(vec value) noexcept nogil:
     cdef int _bit
     for _bit in range(LANE_BITS):
         value = vmax(zip_half(value, value, 0), zip_half(value, value, 1))
+    return value
+
+
+cdef inline vec spread_sum(vec value) noexcept nogil:
+    """The sum of the lanes, in every lane."""
+    cdef int _bit
+    for _bit in range(LANE_BITS):
+        value = zip_half(value, value, 0) + zip_half(value, value, 1)
     return value
 
 

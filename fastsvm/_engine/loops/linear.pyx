@@ -1,0 +1,18 @@
+"""The hot loops of linear models. `setup.py` compiles this file once per instruction set."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+from fastsvm._engine.linear cimport LinearLoops
+
+include "vector.pxi"
+include "row_math.pxi"
+include "products.pxi"
+include "losses.pxi"
+include "coupled.pxi"
+include "primal.pxi"
+include "coordinates.pxi"
+
+cdef LinearLoops table = LinearLoops(
+    sweep=sweep, derive=derive, assess=assess, ascend=ascend, shrink=shrink
+)
+TABLE = PyCapsule_New(&table, "Loops", NULL)

@@ -1,0 +1,81 @@
+# Passes over the data: scores, gradients, and products with the Hessian.
+
+from fastsvm._engine.linear cimport Sweep
+from fastsvm._engine.memory cimport LINE, round_up
+from fastsvm._engine.rows cimport Rows, Span, row_at
+
+
+cdef inline bint any_of(const double* values, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        if values[k] != 0:
+            return True
+    return False
+
+
+cdef inline double coupled_mean(const double* h, const double* t, Py_ssize_t width) noexcept nogil:
+    """The mean of t under the weights h, which a coupled Hessian ignores."""
+    cdef vec total = splat(0), weight = splat(0)
+    cdef Py_ssize_t v
+    for v in range(width // LANES):
+        total = madd(load(h + v * LANES), load(t + v * LANES), total)
+        weight += load(h + v * LANES)
+    return lane(spread_sum(total), 0) / max(lane(spread_sum(weight), 0), 1e-300)
+
+
+cdef inline void sweep_block(
+    const Sweep* job, Row* rows, const Py_ssize_t* ids, int height, double* t, double* spare
+) noexcept nogil:
+    cdef Py_ssize_t k, width = job.width, n_columns = (<Rows>job.rows).n_columns
+    cdef double mean
+    cdef Row squared
+    cdef int r
+    if job.W != NULL:
+        multiply_rows(rows, height, job.W, width, t)
+    for r in range(height):
+        for k in range(width):
+            if job.W == NULL:
+                t[r * width + k] = job.T[ids[r] * width + k]
+            elif job.T == NULL:
+                t[r * width + k] += job.intercept[k]
+            else:
+                job.T[ids[r] * width + k] = t[r * width + k] + job.intercept[k]
+        if job.h != NULL:
+            mean = coupled_mean(job.h + ids[r] * width, t + r * width, width) if job.coupled else 0
+            for k in range(width):
+                t[r * width + k] = job.h[ids[r] * width + k] * (t[r * width + k] - mean)
+    if job.sums != NULL:
+        add_rows(rows, height, t, width, job.sums)
+        for r in range(height):
+            for k in range(width):
+                job.sums[n_columns * width + k] += t[r * width + k]
+    if job.squares != NULL:
+        for r in range(height):
+            squared = rows[r]
+            for k in range(squared.size):
+                spare[k] = squared.values[k] * squared.values[k]
+            squared.values = spare
+            add_rows(&squared, 1, t + r * width, width, job.squares)
+
+
+cdef void sweep(const Sweep* job, Span span, char* scratch) noexcept nogil:
+    cdef Py_ssize_t size = round_up((<Rows>job.rows).scratch_size, LINE)
+    cdef double* spare = <double*>(scratch + HEIGHT * size)
+    cdef double* t = <double*>(scratch + (HEIGHT + 1) * size)
+    cdef const double* needed = <const double*>job.T if job.W == NULL else job.h
+    cdef Row rows[HEIGHT]
+    cdef Py_ssize_t ids[HEIGHT]
+    cdef Py_ssize_t row, count = 0
+    for row in range(span.first, span.first + span.size):
+        if needed != NULL and not any_of(needed + row * job.width, job.width):
+            continue
+        ids[count], rows[count] = row, (<Rows>job.rows).read(row, scratch + count * size)
+        if rows[count].columns != NULL:
+            sweep_block(job, rows, ids, 1, t, spare)
+        elif count == HEIGHT - 1:
+            sweep_block(job, rows, ids, HEIGHT, t, spare)
+            count = 0
+        else:
+            count += 1
+    for row in range(count):
+        sweep_block(job, rows + row, ids + row, 1, t, spare)

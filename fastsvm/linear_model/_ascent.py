@@ -1,0 +1,107 @@
+"""Dual coordinate ascent, for as long as it looks faster than Newton's method."""
+
+import math
+
+import numpy as np
+
+from fastsvm import _linear_core
+from fastsvm._linear_core import Kind
+from fastsvm._typing import Floats
+from fastsvm.linear_model._metric import gram_seconds
+from fastsvm.linear_model._problem import (
+    CALL_SECONDS,
+    Batch,
+    Limits,
+    Result,
+    check_finite,
+    ratio,
+)
+
+VISIT_SECONDS = {Kind.MARGIN: 3e-8, Kind.LOGISTIC: 1e-7, Kind.SOFTMAX: 2e-7, Kind.WORST_RIVAL: 2e-7}
+NEWTON_STEPS = {False: 8, True: 40}  # by whether the loss has a kink
+DIAGONAL_PASSES = {False: 30, True: 100}  # in a Newton step that has no Gram matrix
+FEWEST_EPOCHS = 8
+# A free intercept's column, squared, as a share of a row's squared length. It moves the intercept
+# about this share of the way in an epoch, or more; a larger one slows the other weights.
+STIFFNESS = 0.1
+
+
+def epoch_seconds(batch: Batch) -> float:
+    data = batch.data
+    scattered = not data.sparse and not data.X.flags.c_contiguous
+    visits = data.n_rows * VISIT_SECONDS[batch.objective.kind]
+    return visits + (8 if scattered else 2) * (data.pass_seconds(batch.width) - CALL_SECONDS)
+
+
+def epochs_worth_trying(batch: Batch) -> float:
+    """As many as cost about what Newton's method would, or 0 if they stand no chance."""
+    objective, data = batch.objective, batch.data
+    if objective.l1 or not objective.l2:
+        return 0
+    one_pass, n_used = data.pass_seconds(batch.width), np.count_nonzero(batch.used)
+    direction = min(gram_seconds(data, n_used), DIAGONAL_PASSES[objective.kinked] * one_pass)
+    epochs = NEWTON_STEPS[objective.kinked] * (8 * one_pass + direction) / epoch_seconds(batch)
+    needed = FEWEST_EPOCHS
+    if data.n_rows > data.n_columns:  # then the dual's condition number grows with C |x|²
+        stiff = batch.masses.max() / data.n_rows * data.mean_square
+        needed *= 1 + stiff / (10 if objective.kind != Kind.MARGIN else 2) / batch.unit ** (
+            objective.kinked
+        )
+    return epochs if epochs > needed else 0
+
+
+def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -> Result:
+    """Start from the intercepts in W or, if it is `warm`, from the slopes at W. W is overwritten."""
+    objective, free = batch.objective, batch.objective.constant == math.inf
+    stiffness = objective.constant**2
+    if free:
+        least = 10 * batch.unit**objective.kinked / batch.masses[batch.used].min()
+        stiffness = STIFFNESS * batch.data.mean_square + least
+    U, z = np.zeros(batch.costs.shape), np.empty(batch.costs.shape)
+    if warm:
+        none, smoothing = np.zeros(1), np.array([batch.unit * objective.kinked])
+        batch.losses.derive(batch.scores(W), None, none, U, smoothing, U, z, batch.worker)
+        sums = batch.moments(U)[0]
+        W[:-1], W[-1] = -sums[:-1], W[-1] if free else -stiffness * sums[-1]
+    ascent = _linear_core.DualAscent(
+        batch.data.rows, batch.losses, W, U, stiffness, free, limits.seed
+    )
+    stride, budget = 3 * CALL_SECONDS / epoch_seconds(batch), min(budget, limits.max_iter)
+    history = [(0.0, math.inf)]
+    value, goal, caution = None, 0.0, 1.0
+    while True:
+        ascent.run(min(1.1 * ascent.epochs + stride, budget), goal, batch.worker)
+        size = _least_objective(batch, U) if value is None else value
+        rough = ratio(batch.total(ascent.gaps), size).max()
+        check_finite(rough)
+        (earlier, before), epochs = history[len(history) * 2 // 3], ascent.epochs
+        history.append((epochs, rough))
+        rate = math.log(before / rough) / max(epochs - earlier, 1e-9) if rough and before else 0
+        expected = rough * math.exp(-min(max(rate, 0), 1.0))  # the estimate is half an epoch old
+        slow = epochs > budget / 4 and math.log(max(rough / limits.aim, 1)) > rate * budget
+        stop = limits.tick(rough) or slow or epochs >= budget
+        if stop or expected * caution <= limits.aim:
+            loss, slack = batch.losses.assess(batch.scores(W, z), U, batch.worker)
+            value = loss + batch.penalty(W)
+            if free:
+                slack += batch.total(stiffness / STIFFNESS * np.einsum("ij->j", U) ** 2)
+            gap = ratio(np.maximum(slack, 0), value)
+            check_finite(value + slack)
+            if stop or gap.max() <= limits.aim:
+                return Result(W, U, value, gap, min(math.ceil(epochs), limits.max_iter))
+            caution = gap.max() / max(expected, 1e-300)
+        goal = limits.aim / caution * size.min(where=size > 0, initial=size.max())
+
+
+def _least_objective(batch: Batch, U: Floats) -> Floats:
+    """About the objective at the optimum, or somewhat less, from the dual variables alone."""
+    sizes = batch.total(np.einsum("ij->j", np.abs(U)))
+    if batch.targets is not None:
+        return sizes * batch.unit / 2
+    return sizes * (
+        2
+        if batch.objective.kind == Kind.LOGISTIC
+        else 1
+        if batch.objective.kind == Kind.SOFTMAX
+        else 0.5
+    )

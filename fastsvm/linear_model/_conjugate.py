@@ -1,0 +1,70 @@
+"""Newton directions under an L2 penalty, by preconditioned conjugate gradients."""
+
+import math
+
+import numpy as np
+
+from fastsvm import _core
+from fastsvm._typing import Array, Floats
+from fastsvm.linear_model._metric import Metric, gram_seconds
+from fastsvm.linear_model._problem import Batch, ratio
+
+FORCING = 0.1  # the share of the residual that is left
+MAX_STEPS = 500
+FIRST_PASSES = 40  # Gram matrices that cost less are formed at once; others when they would pay
+FRESH_PASSES = 4  # those that cost less are formed for every direction
+
+
+class ConjugateGradients:
+    def __init__(self, batch: Batch, team: _core.Team) -> None:
+        self.batch, self.metric = batch, Metric(batch, team)
+        self.spent = 0.0  # seconds of steps since the last Gram matrices
+
+    def bound(self, W: Floats, G: Floats, z: Floats, u: Floats) -> Floats | float:
+        """The duality gap, but for the part that each row's loss leaves."""
+        batch, centring = self.batch, self.metric.centring
+        if not batch.objective.l2 or not centring.known:
+            return math.inf
+        reduced = centring.reduce(G)
+        return batch.inner(reduced, reduced) / (2 * batch.objective.l2) + centring.gain(G)
+
+    def direction(self, W: Floats, G: Floats, h: Floats, live: Array) -> tuple[Floats, Array]:
+        """A step for each live problem, and whether it is near enough Newton's to judge by."""
+        batch, metric = self.batch, self.metric
+        columns, curved = (
+            np.flatnonzero(live & batch.used),
+            np.count_nonzero(h > 0) / batch.used.sum(),
+        )
+        one_pass = batch.data.pass_seconds(batch.width, min(1, 2 * curved / len(h)))
+        gram, whole = (
+            gram_seconds(batch.data, len(columns), curved),
+            batch.data.pass_seconds(batch.width),
+        )
+        if metric.factors:
+            cheap = FRESH_PASSES * whole if not batch.objective.kinked else math.inf
+        else:
+            cheap = FIRST_PASSES * whole
+        fresh = gram < math.inf and gram <= max(cheap, self.spent)
+        if fresh or not metric.factors:
+            metric.update(h, columns if fresh else None)
+            self.spent *= not fresh
+        residual = G * -1.0 if live.all() else G * (-1.0 * live)
+        search = metric.solve(residual)
+        if fresh and metric.close:
+            return search, live
+        D, size = batch.zeros(), batch.inner(residual, search)
+        goal, busy = FORCING**2 * size, live
+        for _ in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
+            bent = batch.curve(search, h)
+            curvature = batch.inner(search, bent)
+            step = ratio(size, curvature) * busy
+            D += np.where(curvature > 0, step, ~D[:1].any(axis=0) * 1.0) * search
+            residual -= step * bent
+            solved, self.spent = metric.solve(residual), self.spent + one_pass
+            size, before = batch.inner(residual, solved), size
+            busy = busy & (size > goal) & (curvature > 0)
+            if not busy.any() or batch.worker.expired:
+                break
+            search *= ratio(size, before) * busy
+            search += solved
+        return D, size <= goal

@@ -1,0 +1,189 @@
+"""Approximations to each column's Hessian, which precondition Newton's equations.
+
+The intercept is eliminated exactly, which centres the rows on their mean under the curvatures h.
+What is left is either a diagonal or the Cholesky factor of a Gram matrix of sampled rows. Neither
+changes with a column's unit or offset.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg.lapack import dpotrs
+
+from fastsvm import _core, _linear_core
+from fastsvm._typing import Array, Floats
+from fastsvm.linear_model._problem import CALL_SECONDS, FLOP_SECONDS, Batch, Data
+
+MAX_GRAM_SIDE = 3000  # a factorisation cannot be interrupted, and this one takes 0.3 s
+GRAM_BYTES = 1 << 28  # for all Gram matrices, unless a float32 copy of X would take more
+ROWS_PER_COLUMN = 8  # in a sample: conjugate gradients then gain a digit in three steps
+AMPLE_ROWS_PER_COLUMN = 200  # such a sample needs no conjugate gradients
+BLOCK_ROWS, BLOCK_VALUES = 768, 1 << 16  # the larger of these is multiplied at once
+
+
+def _row_seconds(data: Data) -> float:
+    return data.n_columns * (data.n_columns * FLOP_SECONDS + 1e-9)
+
+
+def sample_size(data: Data, n_columns: int, count: int) -> int:
+    """Rows for each of `count` Hessians on `n_columns`: enough, or as many as a pass costs."""
+    affordable = (data.pass_seconds(count) / count + 4 * CALL_SECONDS) / _row_seconds(data)
+    return int(max(ROWS_PER_COLUMN * n_columns, affordable))
+
+
+def gram_seconds(data: Data, count: int, n_rows: float = math.inf) -> float:
+    """The time to form and factorise `count` Gram matrices; infinite if they do not fit."""
+    side = data.n_columns
+    if side > MAX_GRAM_SIDE or 8 * count * side**2 > max(GRAM_BYTES, 4 * data.X.size):
+        return math.inf
+    n_rows = min(n_rows, data.n_rows, sample_size(data, side, count))
+    return count * (2 * CALL_SECONDS + (n_rows + side) * _row_seconds(data))
+
+
+def sample_rows(h: Floats, size: int) -> tuple[Array, Floats, bool]:
+    """Up to `size` rows, drawn in proportion to h, with weights; and whether they are all."""
+    ids = np.flatnonzero(h > 0)
+    h = h[ids] if len(ids) < len(h) else h
+    if len(ids) <= 1.5 * size:
+        return ids.astype(np.intc), h, True
+    cut = h.sum() / size  # rows above the cut are certain, and the others weigh that much
+    cut = min(cut, np.minimum(h, cut).sum() / size)
+    marks = np.cumsum(np.minimum(h, cut))
+    # One point in each stretch, at irregular places that no period in the data can match.
+    points = np.arange(int(marks[-1] / cut))
+    drawn = np.searchsorted(marks, (points + points * 0.6180339887498949 % 1) * cut)
+    certain = np.flatnonzero(h >= cut)
+    drawn = np.concatenate([certain, drawn[h[drawn] < cut]])
+    return ids[drawn].astype(np.intc), np.maximum(h[drawn], cut), False
+
+
+def own_curvatures(batch: Batch, h: Floats) -> Floats:
+    """The diagonal of each row's Hessian."""
+    if not batch.objective.coupled:
+        return h
+    rest = h / np.maximum(np.einsum("ij->i", h), 1e-300)[:, None]
+    np.subtract(1, rest, out=rest)
+    return np.multiply(rest, h, out=rest)
+
+
+class Centring:
+    """The mean row and the total curvature of each column, as last seen."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.means = batch, np.zeros((batch.data.n_columns, batch.width))
+        self.mass = np.maximum(batch.masses / batch.data.n_rows, 1e-300)
+        self.known = not batch.objective.constant
+
+    def update(self, h: Floats) -> Floats:
+        """Move to the curvatures h, and return the diagonal of the centred Gram matrices."""
+        sums, squares = self.batch.moments(h, 2)
+        spread, self.known = squares[:-1], True
+        self.noise = 1e-13 * spread
+        if self.batch.objective.constant:
+            mass = sums[-1] + self.batch.intercept_ridge
+            # Where no row is curved, the last centre serves.
+            np.divide(sums[:-1], mass, out=self.means, where=mass > 1e-200)
+            self.mass = np.where(mass > 1e-200, mass, self.mass)
+            spread -= sums[:-1] * self.means
+        return np.maximum(spread, 0, out=spread)
+
+    def reduce(self, G: Floats) -> Floats:
+        """The gradient for the weights, if the intercept moves with them."""
+        return G[:-1] - self.means * G[-1] if self.batch.objective.constant else G[:-1]
+
+    def gain(self, G: Floats) -> Floats:
+        """What moving the intercept alone would gain."""
+        return self.batch.total(G[-1] * (G[-1] / self.mass)) / 2
+
+
+class Metric:
+    def __init__(self, batch: Batch, team: _core.Team) -> None:
+        self.batch, self.team, self.centring = batch, team, Centring(batch)
+        self.factors: dict[int, Floats] = {}
+        self.close = False  # whether this is so near the Hessian that it may stand for it
+
+    def update(self, h: Floats, columns: Array | None) -> None:
+        """Take the Gram matrices of these `columns`, or diagonals if that is None."""
+        batch, h = self.batch, own_curvatures(self.batch, h)
+        self.spread = self.centring.update(h)
+        self.factors, self.close = {}, columns is not None and not batch.objective.coupled
+        if columns is None:
+            self.diagonal = self.spread + self.centring.noise + (batch.objective.l2 or 1e-200)
+            return
+        size = sample_size(batch.data, batch.data.n_columns, len(columns))
+        n_parts = max(1, self.team.size // len(columns))
+        if n_parts == 1:
+            whole = lambda at, worker: self._whole(h, columns[at], size, worker)  # noqa: E731
+            factors = self.team.map(whole, len(columns))
+        else:
+            factors = [self._shared(h, column, size) for column in columns]
+        self.factors = dict(zip(columns.tolist(), factors, strict=True))
+
+    def _sample(self, h: Floats, column: int, size: int) -> tuple[Array, Floats, bool]:
+        ids, weights, complete = sample_rows(h[:, column], size)
+        if not complete and len(ids) < AMPLE_ROWS_PER_COLUMN * self.batch.data.n_columns:
+            self.close = False
+        return ids, weights, complete
+
+    def _whole(self, h: Floats, column: int, size: int, worker: _core.Worker) -> Floats:
+        ids, weights, complete = self._sample(h, column, size)
+        gram = self._gram(ids, weights, column, worker)
+        return self._factor(gram, column, complete)
+
+    def _shared(self, h: Floats, column: int, size: int) -> Floats:
+        ids, weights, complete = self._sample(h, column, size)
+        data = self.batch.data
+        n_parts = min(self.team.size, 1 + int(len(ids) * _row_seconds(data) / 3e-4))
+        n_parts = min(n_parts, 1 + GRAM_BYTES // (32 * data.n_columns**2))
+        cuts = [len(ids) * part // n_parts for part in range(n_parts + 1)]
+
+        def part(at: int, worker: _core.Worker) -> Floats:
+            own = slice(cuts[at], cuts[at + 1])
+            return self._gram(ids[own], weights[own], column, worker)
+
+        gram, *others = self.team.map(part, n_parts)
+        for other in others:
+            gram += other
+        return self._factor(gram, column, complete)
+
+    def _gram(self, ids: Array, weights: Floats, column: int, worker: _core.Worker) -> Floats:
+        data, centre = self.batch.data, self.centring.means[:, column].copy()
+        height, roots = max(BLOCK_ROWS, BLOCK_VALUES // data.n_columns), np.sqrt(weights)
+        block, gram = np.empty((min(height, len(ids)), data.n_columns)), None
+        for start in range(0, len(ids) or 1, height):
+            some, own = block[: len(ids) - start], slice(start, start + height)
+            _linear_core.gather(data.rows, ids[own], roots[own], centre, some, worker)
+            gram = some.T @ some if gram is None else np.add(gram, some.T @ some, out=gram)
+        assert gram is not None
+        return gram
+
+    def _factor(self, gram: Floats, column: int, complete: bool) -> Floats:
+        batch, noise = self.batch, self.centring.noise[:, column]
+        if batch.intercept_ridge:
+            mean = self.centring.means[:, column]
+            gram += batch.intercept_ridge * np.outer(mean, mean)
+        diagonal = gram.reshape(-1)[:: len(gram) + 1]
+        if not complete:  # a sample may miss the few rows that have a rare column
+            spread = self.spread[:, column] - noise
+            np.copyto(diagonal, spread, where=diagonal < spread / 2)
+        diagonal += batch.objective.l2 or noise / 1e3 + 1e-200
+        for jitter in (1e-13, 1e-10, 1e-7):
+            diagonal *= 1 + jitter
+            try:
+                return np.linalg.cholesky(gram).T
+            except np.linalg.LinAlgError:
+                self.close = False
+        return np.diag(np.sqrt(diagonal))
+
+    def solve(self, G: Floats) -> Floats:
+        batch, centring = self.batch, self.centring
+        reduced, D = centring.reduce(G), batch.zeros()
+        if not self.factors:
+            np.divide(reduced, self.diagonal, out=D[:-1])
+        for column, factor in self.factors.items():
+            D[:-1, column] = dpotrs(factor, reduced[:, column])[0]
+        if batch.objective.constant:
+            D[-1] = G[-1] / centring.mass - np.einsum("ij,ij->j", centring.means, D[:-1])
+        if batch.objective.coupled:  # adding the same to every class changes no loss
+            D -= (D @ (batch.used / np.count_nonzero(batch.used)))[:, None] * batch.used
+        return D

@@ -1,0 +1,113 @@
+"""Newton's method on the primal problem.
+
+A hinge is smoothed, and the smoothing is made exact by the method of multipliers: each time the
+smooth problem is nearly solved, it is centred anew on the current slopes, and sharpened.
+
+The fit stops on the duality gap. That bound is far too cautious on columns in large units, and
+there is none without a penalty, so a Newton decrement far below the goal also ends it.
+"""
+
+import numpy as np
+
+from fastsvm import _core
+from fastsvm._typing import Array, Floats
+from fastsvm.linear_model._conjugate import ConjugateGradients
+from fastsvm.linear_model._lasso import WorkingSets
+from fastsvm.linear_model._problem import Batch, Limits, Result, check_finite, ratio
+
+DOUBT = 1e4  # the distance to the optimum is taken to be at most this many decrements
+# In units of a typical residual. The first smoothing spans all rows, as least squares does.
+COLD_SMOOTHING, WARM_SMOOTHING, LEAST_SMOOTHING = 2.5, 0.3, 1e-7
+SHARPENING = 0.35
+NEARLY_SOLVED = 0.5  # a decrement of this share of the gap that the smoothing leaves
+MAX_TRIALS = 40
+
+
+class Point:
+    """The scores z of the rows, with the slopes u and curvatures h of their losses."""
+
+    def __init__(self, batch: Batch, W: Floats, U: Floats | None, warm: bool) -> None:
+        self.batch, self.z = batch, batch.scores(W)
+        self.u, self.h, self.dz = (np.empty(self.z.shape) for _ in range(3))
+        self.anchor, self.smoothing = None, np.zeros(batch.n_problems)
+        if batch.objective.kinked:
+            self.anchor = np.zeros(self.z.shape) if U is None else U
+            self.smoothing += batch.unit * (WARM_SMOOTHING if warm else COLD_SMOOTHING)
+        self._derive(None, np.zeros(batch.n_problems))
+
+    def _derive(self, dz: Floats | None, step: Floats) -> Floats:
+        return self.batch.losses.derive(
+            self.z, dz, step, self.anchor, self.smoothing, self.u, self.h, self.batch.worker
+        )
+
+    def sharpen(self, chosen: Array) -> None:
+        assert self.anchor is not None
+        np.copyto(self.anchor, self.u, where=chosen)
+        sharper = np.maximum(SHARPENING * self.smoothing, LEAST_SMOOTHING * self.batch.unit)
+        self.smoothing = np.where(chosen, sharper, self.smoothing)
+        self._derive(None, np.zeros(len(chosen)))
+
+    def advance(self, W: Floats, D: Floats, fall: Floats, kinks: Floats | float) -> None:
+        """Move W to about the lowest point along D, where the objective starts to `fall` so fast.
+
+        `kinks` is what the whole step adds to the L1 penalty. It is spread evenly along the
+        step, and the whole step is preferred, since only that leaves exact zeros.
+        """
+        batch, lasso = self.batch, self.batch.objective.l1 > 0
+        batch.scores(D, self.dz)
+        tilt, bend = batch.ridge(W, D) + kinks, batch.ridge(D, D)
+        step, busy = 1.0 * (fall > 0), fall > 0
+        low, high = np.zeros(len(step)), np.full(len(step), np.inf)
+        for trial in range(MAX_TRIALS + 1):
+            slope, curvature = self._derive(self.dz, step)
+            slope, curvature = slope + tilt + step * bend, curvature + bend
+            # A small rise may follow a steep one, unless the objective is still well curved.
+            rise = (0.6 if lasso else 0.1) * fall * (step * curvature > 0.3 * fall)
+            busy &= ~((slope <= rise) & (slope >= -0.15 * fall) | lasso & (step == 1) & (slope < 0))
+            if not busy.any() or trial == MAX_TRIALS:
+                break
+            low, high = np.where(slope < 0, step, low), np.where(slope < 0, high, step)
+            guess = step - ratio(slope, curvature)
+            middle = np.where(low > 0, np.sqrt(low * np.minimum(high, 16 * low)), high / 8)
+            inside = (guess > low) & (guess < np.minimum(high, 8 * step)) & (trial % 4 < 3)
+            guess = np.where(inside, guess, middle) if trial < MAX_TRIALS - 1 else low
+            step = np.where(busy, guess, step)
+        W += step * D
+        self.z += np.multiply(self.dz, step, out=self.dz)
+
+
+def newton(
+    batch: Batch, W: Floats, U: Floats | None, warm: bool, team: _core.Team, limits: Limits
+) -> Result:
+    """Improve W in place, in at least one step. U is a guess at the slopes of a hinge."""
+    objective, point = batch.objective, Point(batch, W, U, warm)
+    finder = (WorkingSets if objective.l1 else ConjugateGradients)(batch, team)
+    lower = np.zeros(batch.n_problems)
+    # With no penalty the objective may tend to zero, so gaps count against the total cost.
+    floor = 0 if objective.l1 or objective.l2 else batch.masses.max()
+    for n_iter in range(limits.max_iter + 1):
+        G = batch.add_ridge(batch.moments(point.u)[0], W)
+        loss, slack = batch.losses.assess(
+            point.z, point.u if objective.kinked else None, batch.worker
+        )
+        slack = slack + batch.total(abs(G[-1])) * point.smoothing if objective.kinked else 0
+        value = loss + batch.penalty(W)
+        check_finite(value + batch.inner(G, G))
+        lower = np.maximum(lower, value - slack - finder.bound(W, G, point.z, point.u))
+        gap = ratio(np.maximum(value - lower, 0), np.maximum(value, floor))
+        live = (gap > limits.aim) | (n_iter == 0) & (value > 0)
+        if limits.tick(gap.max()) and n_iter or not live.any() or n_iter == limits.max_iter:
+            break
+        D, sure = finder.direction(W, G, point.h, live)
+        kinks = batch.lasso(W + D) - batch.lasso(W) if objective.l1 else 0.0
+        fall = -batch.inner(G, D) - kinks
+        check_finite(fall)
+        lower = np.where(
+            sure & live, np.maximum(lower, value - slack - DOUBT * abs(fall) / 2), lower
+        )
+        point.advance(W, D, fall, kinks)
+        if objective.kinked:
+            ready = live & (fall / 2 < NEARLY_SOLVED * slack) & (slack > limits.aim / 2 * value)
+            if ready.any():
+                point.sharpen(ready)
+    return Result(W, point.u, value, gap, n_iter)

@@ -1,0 +1,158 @@
+"""Linear support vector machines, for many rows or many columns."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from fastsvm import _parameters as rules
+from fastsvm._control import all_or_nothing
+from fastsvm._input import as_targets, as_weights
+from fastsvm._linear_core import Kind
+from fastsvm._typing import Floats, MatrixLike
+from fastsvm.linear_model._batch import RULES, BatchClassifier, BatchModel
+from fastsvm.linear_model._problem import Objective
+
+
+class LinearSVC(BatchClassifier):
+    """A linear support vector classifier; with more than two classes, each against the rest.
+
+    Minimises C Σ weightᵢ loss(yᵢ (xᵢ·w + b)) plus ½ |w|² or |w|₁.
+
+    Parameters
+    ----------
+    penalty : "l2" or "l1", default="l2"
+        "l1" sets weights to zero, and goes with the squared hinge only.
+    loss : "squared_hinge" or "hinge", default="squared_hinge"
+    multi_class : "ovr" or "crammer_singer", default="ovr"
+        The second is one hinge for all classes, under the L2 penalty, whatever `loss` is.
+    probability : bool, default=False
+        Calibrate the scores as `SVC` does, for `predict_proba`. `predict` is then its arg-max.
+    dual
+        A hint; the method is chosen from the data.
+    max_iter : int, default=1000
+    C, tol, fit_intercept, intercept_scaling, class_weight, random_state, verbose, warm_start, \
+    n_jobs, max_time
+        As in `LogisticRegression`.
+
+    Attributes
+    ----------
+    coef_, intercept_, classes_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    objective_, gap_ : ndarray
+        For each problem: the objective, and the share of it by which it may exceed the optimum.
+    """
+
+    penalty: str
+    loss: str
+    multi_class: str
+    probability: bool
+
+    _rules = RULES | {
+        "loss": rules.one_of("hinge", "squared_hinge"),
+        "multi_class": rules.one_of("ovr", "crammer_singer"),
+        "penalty": rules.one_of("l1", "l2"),
+        "probability": rules.BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        probability: bool = False,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        rules.store_parameters(locals())
+
+    def _objective(self, n_classes: int) -> Objective:
+        joint, l1 = self.multi_class == "crammer_singer", float(self.penalty == "l1")
+        squared = self.loss == "squared_hinge" and not joint
+        if l1 and not squared:
+            other = "multi_class='crammer_singer'" if joint else "loss='hinge'"
+            raise ValueError(f"The combination of penalty='l1' and {other} is not supported.")
+        kind = Kind.WORST_RIVAL if joint else Kind.MARGIN
+        return Objective(kind, squared, l1=l1, l2=1 - l1, constant=self._constant)
+
+
+class LinearSVR(RegressorMixin, BatchModel):
+    """Linear support vector regression.
+
+    Minimises C Σ weightᵢ max(0, |xᵢ·w + b - yᵢ| - ε) + ½ |w|², with the excess squared or not.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this size cost nothing.
+    loss : "epsilon_insensitive" or "squared_epsilon_insensitive", default="epsilon_insensitive"
+    C, tol, fit_intercept, intercept_scaling, dual, random_state, max_iter, verbose, warm_start, \
+    n_jobs, max_time
+        As in `LinearSVC`.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    objective_, gap_ : float
+        The objective, and the share of it by which it may exceed the optimum.
+    """
+
+    epsilon: float
+    loss: str
+
+    _rules = RULES | {
+        "epsilon": rules.NON_NEGATIVE,
+        "loss": rules.one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
+    }
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        dual: bool | str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        rules.store_parameters(locals())
+
+    def _objective(self, n_classes: int) -> Objective:
+        squared = self.loss.startswith("squared")
+        return Objective(Kind.MARGIN, squared, float(self.epsilon), constant=self._constant)
+
+    @all_or_nothing
+    def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
+        """Train on rows `X` with targets `y`. A row of weight w counts as w rows."""
+        data = self._check_X(X)
+        weights = as_weights(sample_weight, data.n_rows)
+        targets = np.ascontiguousarray(as_targets(y, data.n_rows, self))
+        with self._solver(data, self._objective(1), 1) as solver:
+            solution = solver.solve(lambda _: self.C * weights, 1, targets, self._start(data, 1))
+        self._adopt(solution)
+        self.coef_, self.objective_, self.gap_ = self.coef_[0], self.objective_[0], self.gap_[0]
+        self._warn_if_early(solution, solver)
+        return self
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """The predicted target of each row."""
+        return self._scores(X)[:, 0]
