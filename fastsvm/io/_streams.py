@@ -1,0 +1,123 @@
+"""Opening files to read and write, and working on their blocks in parallel."""
+
+import bz2
+import gzip
+import lzma
+import os
+import secrets
+import shutil
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any, TypeAlias, TypeVar
+
+from fastsvm._resources import resolve_n_jobs
+
+File: TypeAlias = str | bytes | os.PathLike[str] | int | IO[Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+COMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": partial(gzip.GzipFile, "", compresslevel=6, mtime=0),
+    ".bz2": lambda mode, fileobj: bz2.open(fileobj, mode),
+    ".xz": lambda mode, fileobj: lzma.open(fileobj, mode),
+}
+MAX_THREADS = 8  # one thread moves all the blocks, and cannot keep more than these busy
+
+
+def path_of(file: File) -> Path | None:
+    return Path(os.fsdecode(file)) if isinstance(file, str | bytes | os.PathLike) else None
+
+
+def name_of(file: File) -> str:
+    """What to call a file in a message."""
+    return str(path_of(file) or getattr(file, "name", None) or "The file")
+
+
+def _stream(file: Any, mode: str, stack: ExitStack) -> Any:
+    """An open file or a descriptor, which stays open."""
+    if isinstance(file, int):
+        return stack.enter_context(open(file, mode, closefd=False))
+    if not hasattr(file, "read" if mode == "rb" else "write"):
+        raise TypeError(f"Expected a path or an open file, got {type(file).__name__}.")
+    return file
+
+
+def _compressed(stream: Any, path: Path, mode: str, stack: ExitStack) -> Any:
+    wrap = COMPRESSORS.get(path.suffix.lower())
+    return stack.enter_context(wrap(mode, fileobj=stream)) if wrap else stream
+
+
+@contextmanager
+def reading(file: File) -> Iterator[Any]:
+    """A stream of the file's contents, decompressed if its name says so."""
+    with ExitStack() as stack:
+        if (path := path_of(file)) is None:
+            stream = _stream(file, "rb", stack)
+        else:
+            stream = _compressed(stack.enter_context(path.open("rb")), path, "rb", stack)
+        try:
+            yield stream
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise ValueError(f"{name_of(file)} cannot be read: {error}.") from error
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Any]:
+    """A new file that takes the place of `path` once it is whole."""
+    target = path.resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(file: File) -> Iterator[Any]:
+    """A binary stream, compressed if the name says so. A path gets all of it or stays as it was."""
+    with ExitStack() as stack:
+        if (path := path_of(file)) is None:
+            yield _stream(file, "wb", stack)
+            return
+        # A pipe or a device cannot be replaced, nor can the file behind /dev/stdout.
+        in_place = (path.exists() and not path.is_file()) or path.parent.match("/dev")
+        stream = stack.enter_context(path.open("wb") if in_place else _replacing(path))
+        yield _compressed(stream, path, "wb", stack)
+
+
+def in_order(
+    job: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """`map(job, items)`, with threads working a few items ahead."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    n_threads = min(resolve_n_jobs(n_jobs), MAX_THREADS) if len(first) > 1 else 1
+    if n_threads == 1:
+        yield from map(job, chain(first, items))
+        return
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(n_threads, "fastsvm") as pool:
+        for item in chain(first, items):
+            pending.append(pool.submit(job, item))
+            if len(pending) > n_threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
