@@ -1,0 +1,81 @@
+"""Takes documents from Python, a bounded batch at a time."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
+from cpython.unicode cimport PyUnicode_AsEncodedString, PyUnicode_Check
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from fastsvm._engine.lexicon cimport Piece, extend
+from fastsvm._engine.memory cimport release
+from fastsvm._engine.tokens cimport GIVEN, Recipe
+
+cdef extern from "Python.h":
+    const char* utf8_or_null "PyUnicode_AsUTF8AndSize"(object text, Py_ssize_t* size)
+
+cdef enum:
+    BATCH_BYTES = 8 << 20
+    DOCUMENT_OVERHEAD = 64  # so that empty documents fill a batch too
+
+cdef object is_ascii = str.isascii
+
+
+cdef class Batch:
+    """The next documents of an iterator.
+
+    `prepare` turns each into its text, or its tokens; `plain` says that strings need no such step.
+    `alias` gives the bytes that stand for a token which is not a string.
+    """
+
+    def __cinit__(self, iterator, Recipe recipe not None, prepare, bint plain, alias):
+        cdef const char* text
+        cdef Py_ssize_t size
+        cdef Piece* documents
+        self.owners = []
+        for document in iterator:
+            if not (plain and PyUnicode_Check(document)):
+                document = prepare(document)
+                PyErr_CheckSignals()
+            if recipe.unit == GIVEN:
+                document = self.framed(document, alias)
+            elif not is_ascii(document):  # asking for its UTF-8 would leave a copy in the string
+                if recipe.lowercase and "Σ" in document:  # the one case that depends on context
+                    document = str.lower(document)
+                document = PyUnicode_AsEncodedString(document, "utf-8", "surrogatepass")
+            if PyUnicode_Check(document):
+                text = utf8_or_null(document, &size)
+            else:
+                text, size = <bytes>document, len(<bytes>document)
+            self.owners.append(document)
+            documents = <Piece*>extend(
+                &self.documents, self.count * sizeof(Piece), (self.count + 1) * sizeof(Piece)
+            )
+            documents[self.count] = Piece(<const uint8_t*>text, size)
+            self.count += 1
+            self.size += size + DOCUMENT_OVERHEAD
+            if self.size >= BATCH_BYTES:
+                break
+
+    def __dealloc__(self):
+        release(&self.documents)
+        release(&self.scratch)
+
+    cdef bytes framed(self, tokens, alias):
+        """Each token after its size. Sizes that overflow are in a document too long to scan."""
+        cdef Py_ssize_t used = 0, size = 0
+        cdef uint32_t prefix
+        cdef const char* text
+        cdef char* out = NULL
+        cdef bytes spelling
+        for token in tokens:
+            text = utf8_or_null(token, &size)
+            if text == NULL:
+                PyErr_Clear()
+                spelling = alias(token)
+                text, size = spelling, len(spelling)
+            out = extend(&self.scratch, used, used + 4 + size)
+            prefix = size
+            memcpy(out + used, &prefix, 4)
+            memcpy(out + used + 4, text, size)
+            used += 4 + size
+        return PyBytes_FromStringAndSize(out, used)

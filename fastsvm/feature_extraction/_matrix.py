@@ -1,0 +1,71 @@
+"""The sparse matrices that every vectoriser returns."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+
+from fastsvm import _parameters as rules
+from fastsvm._core import Team
+from fastsvm._input import as_matrix
+from fastsvm._resources import threads_for
+from fastsvm._text import weigh
+from fastsvm._typing import Array, Matrix, MatrixLike
+
+
+def _is_numeric(dtype: Any) -> bool:
+    try:
+        return np.dtype(dtype).kind in "biufc"
+    except TypeError:
+        return False
+
+
+CYCLES_PER_VALUE = 4
+NORMS = (None, "l1", "l2")
+
+DTYPE = rules.Rule("a numeric dtype", _is_numeric)
+NORM = rules.one_of("l1", "l2") | rules.NONE
+STRING = rules.Rule("a string", lambda value: isinstance(value, str))
+
+
+def as_csr(values: Array, columns: Array, starts: Array, n_columns: int) -> Matrix:
+    """A CSR matrix on these arrays, or an array if scikit-learn is set to return those."""
+    index = np.int32 if max(len(values), len(starts), n_columns) < 2**31 else np.int64
+    kind = sp.csr_array if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix
+    return kind(
+        (values, columns.astype(index, copy=False), starts.astype(index, copy=False)),
+        shape=(len(starts) - 1, n_columns),
+    )
+
+
+def as_rows(X: MatrixLike, n_columns: int) -> list[tuple[Array, Array]]:
+    """The columns and non-zero values of each row, for `inverse_transform`."""
+    X = sp.csr_array(as_matrix(X, BaseEstimator(), reset=True), copy=True)
+    if X.shape[1] != n_columns:
+        raise ValueError(f"X has {X.shape[1]} features, but the vocabulary has {n_columns}.")
+    X.eliminate_zeros()
+    return [(X.indices[start:stop], X.data[start:stop]) for start, stop in pairwise(X.indptr)]
+
+
+def names_array(names: Sequence[Any]) -> Array:
+    return np.fromiter(names, object, len(names))
+
+
+def float_type(dtype: Any) -> np.dtype[Any]:
+    return np.dtype(np.float32 if np.dtype(dtype) == np.float32 else np.float64)
+
+
+def rescale(X: Matrix, factors: Array | None, norm: str | None, n_jobs: int | None) -> Matrix:
+    """Multiply the columns of a CSR matrix of floats in place, then normalise its rows."""
+    if factors is not None:
+        if factors.shape != X.shape[1:]:
+            raise ValueError(f"idf_ has shape {factors.shape}, but there are {X.shape[1]} terms.")
+        factors = np.ascontiguousarray(factors, float_type(factors.dtype))
+    with Team(threads_for(CYCLES_PER_VALUE * len(X.data), n_jobs)) as team:
+        team.run(partial(weigh, X, factors, NORMS.index(norm)))
+    return X

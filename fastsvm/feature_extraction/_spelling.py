@@ -1,0 +1,133 @@
+"""The built-in preprocessor and tokeniser. The compiled scanner learns Unicode from them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import chain
+from unicodedata import category, combining, normalize
+
+import numpy as np
+
+from fastsvm._text import JOINING_KIND, SPACE_KIND
+from fastsvm._typing import Array
+
+JOINERS = "\u200c\u200d"  # inside words of Persian, Sinhala and other scripts
+# Letters that are, or decompose to, something that combines with the character before them:
+# Thai and Lao "am", Korean jamo, Japanese voicing signs, and Kirat Rai vowels.
+COMBINING_LETTERS = [
+    (0xE33, 0xE33),
+    (0xEB3, 0xEB3),
+    (0x1160, 0x11FF),
+    (0x3131, 0x318E),
+    (0xFF9E, 0xFFDC),
+    (0x16D67, 0x16D6A),
+]
+# A pattern that matches runs of one class of characters, such as \b\w\w+\b or [a-z]{3,}.
+RUN_PATTERN = re.compile(
+    r"(?:\(\?u\))?(?P<before>\\b)?(?P<run>(?P<class>\\[wS]|\[(?!\^\])(?:\\[wdsS\W]|[^][\\])+\])"
+    r"(?P=class)*)(?:\+|\{(?P<least>[1-9][0-9]*),\})(?P<after>\\b)?"
+)
+
+
+def strip_accents_unicode(s: str) -> str:
+    """Replace accented letters by plain ones, in any script."""
+    return s if s.isascii() else "".join([c for c in normalize("NFKD", s) if not combining(c)])
+
+
+def strip_accents_ascii(s: str) -> str:
+    """Replace accented letters by plain ones, and drop whatever is then not ASCII."""
+    return normalize("NFKD", s).encode("ascii", "ignore").decode("ascii")
+
+
+def strip_tags(s: str) -> str:
+    """Replace HTML and XML tags by spaces."""
+    last = s.rfind(">") + 1  # beyond it, every "<" would search to the end in vain
+    return re.sub("<[^>]+>", " ", s[:last]) + s[last:]
+
+
+ACCENT_STRIPPERS = {"ascii": strip_accents_ascii, "unicode": strip_accents_unicode}
+
+
+@cache
+def marks() -> str:
+    """The characters that continue a word, though `re` has them outside \\w."""
+    planes = map(chr, chain(range(0x300, 0x20000), range(0xE0100, 0xE01F0)))
+    return JOINERS + "".join([c for c in planes if category(c)[0] == "M"])
+
+
+@cache
+def kinds() -> Array:
+    """For the scanner: which code points are white space, and which join the one before."""
+    table = np.zeros(0x110000, np.uint8)
+    table[list(map(ord, marks()))] = JOINING_KIND
+    for first, last in COMBINING_LETTERS:
+        table[first : last + 1] = JOINING_KIND
+    table[[point for point in range(0x3001) if chr(point).isspace()]] = SPACE_KIND
+    return table
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Lowers case, strips accents, and composes those that remain."""
+
+    lowercase: bool
+    strip_accents: Callable[[str], str] | None
+
+    def __call__(self, text: str) -> str:
+        text = text.lower() if self.lowercase else text
+        return normalize("NFC", self.strip_accents(text) if self.strip_accents else text)
+
+
+@dataclass(frozen=True)
+class Words:
+    """Finds runs of at least `shortest` characters of a class. Marks continue runs of \\w."""
+
+    characters: str
+    shortest: int = 1
+
+    def __call__(self, text: str) -> list[str]:
+        return _run_pattern(self, text.isascii()).findall(text)
+
+    def ascii_flags(self) -> bytes:
+        return bytes(bool(re.match(self.characters, chr(point))) for point in range(128))
+
+    def blank_out(self, text: str) -> str:
+        """Replace by a space what cannot be part of a word."""
+        runs = _run_pattern(Words(self.characters), False).pattern
+        return _compiled(f"({runs})|(?s:.)").sub(lambda match: match[1] or " ", text)
+
+
+_compiled = lru_cache(64)(re.compile)
+
+
+@lru_cache(64)
+def _run_pattern(words: Words, for_ascii: bool) -> re.Pattern[str]:
+    first = rest = words.characters
+    if not for_ascii and r"\w" in first and not first.startswith("[^"):
+        rest = f"(?:{first}|[{marks()}])"
+    return re.compile(f"{first}{rest}{{{words.shortest - 1},}}")
+
+
+@lru_cache(64)
+def tokenizer_for(pattern: str) -> Callable[[str], list[str]]:
+    """`Words` if they say the same as the pattern, since the scanner can find those itself."""
+    compiled, run = re.compile(pattern), RUN_PATTERN.fullmatch(pattern)
+    if compiled.groups > 1:
+        raise ValueError(f"More than 1 capturing group in token pattern {pattern!r}.")
+    if run is None or (run["class"] != r"\w" and (run["before"] or run["after"])):
+        return compiled.findall
+    return Words(run["class"], len(run["run"]) // len(run["class"]) + int(run["least"] or 1) - 1)
+
+
+@lru_cache(16)
+def respeller(preprocessor: Preprocessor | None, words: Words | None) -> Callable[[bytes], bytes]:
+    """What becomes of a character and its marks, in UTF-8."""
+
+    @lru_cache(1 << 15)
+    def respell(cluster: bytes) -> bytes:
+        text = cluster.decode("utf-8", "surrogatepass")
+        text = preprocessor(text) if preprocessor else text
+        return (words.blank_out(text) if words else text).encode("utf-8", "surrogatepass")
+
+    return respell

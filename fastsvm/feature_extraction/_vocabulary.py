@@ -1,0 +1,145 @@
+"""A vocabulary in its three forms: packed in arrays, as a dict, and as a compiled lexicon."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from fastsvm._text import Lexicon, unpack
+from fastsvm._typing import Array
+
+Packed = tuple[Array, Array]  # the terms' UTF-8 end to end, and the bounds between them
+ALIAS = b"\xff"  # starts no UTF-8
+
+
+class Aliases:
+    """Bytes for any term, since a user's analyser may yield numbers or tuples."""
+
+    def __init__(self) -> None:
+        self.others: list[Any] = []
+        self._aliases: dict[Any, bytes] = {}
+
+    def find(self, term: Any) -> bytes:
+        if isinstance(term, str):
+            return term.encode("utf-8", "surrogatepass")
+        return self._aliases.get(term, ALIAS)
+
+    def add(self, term: Any) -> bytes:
+        if not isinstance(term, str) and term not in self._aliases:
+            self._aliases[term] = ALIAS + b"%d" % len(self.others)
+            self.others.append(term)
+        return self.find(term)
+
+    def recover(self, alias: bytes) -> Any:
+        return self.others[int(alias[1:])]
+
+
+def lexicon_of(terms: Collection[Any], aliases: Aliases, *, composed: bool) -> Lexicon:
+    """Number distinct terms. If the text will be `composed`, so are they, but for any clash."""
+    spellings = [aliases.add(term) for term in terms]
+    text = b"".join(spellings)
+    if composed and not text.isascii():
+        taken = set(spellings)
+        for k, term in enumerate(terms):
+            spelling = aliases.find(normalize("NFC", term) if isinstance(term, str) else term)
+            if spelling not in taken:
+                taken.add(spelling)
+                spellings[k] = spelling
+        text = b"".join(spellings)
+    bounds = np.cumsum([0, *map(len, spellings)], dtype=np.longlong)
+    return Lexicon.of(np.frombuffer(text, np.uint8), bounds)
+
+
+def as_mapping(vocabulary: Iterable[Any]) -> dict[Any, int]:
+    """The `vocabulary` parameter as a dict from terms to columns."""
+    if isinstance(vocabulary, Mapping):
+        return dict(vocabulary)
+    mapping: dict[Any, int] = {}
+    for k, term in enumerate(
+        sorted(vocabulary) if isinstance(vocabulary, set | frozenset) else vocabulary
+    ):
+        if mapping.setdefault(term, k) != k:
+            raise ValueError(f"Duplicate term in vocabulary: {term!r}")
+    return mapping
+
+
+def _noted(method: Callable[..., Any]) -> Any:
+    def change(self: "WatchedDict", *args: Any, **kwargs: Any) -> Any:
+        self.changes += 1
+        return method(self, *args, **kwargs)
+
+    return change
+
+
+class WatchedDict(dict[Any, int]):
+    """A dict that counts its changes, so that what was made from it can follow."""
+
+    changes = 0
+
+    __setitem__ = _noted(dict.__setitem__)
+    __delitem__ = _noted(dict.__delitem__)
+    __ior__ = _noted(dict.__ior__)
+    clear = _noted(dict.clear)
+    pop = _noted(dict.pop)
+    popitem = _noted(dict.popitem)
+    setdefault = _noted(dict.setdefault)
+    update = _noted(dict.update)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class Vocabulary:
+    """Terms by column. Each form is made when it is first asked for."""
+
+    def __init__(self, state: Packed | Mapping[Any, int]) -> None:
+        self._packed: Packed | None = None
+        self._lexicon: tuple[Any, Lexicon, Aliases] | None = None
+        if isinstance(state, Mapping):
+            self.mapping = WatchedDict(state)
+        else:
+            self._packed = state[0], state[1]
+
+    @cached_property
+    def mapping(self) -> WatchedDict:
+        terms = self.terms()
+        return WatchedDict(zip(terms, range(len(terms)), strict=True))
+
+    @property
+    def _changes(self) -> int:
+        return self.mapping.changes if "mapping" in vars(self) else 0
+
+    @property
+    def _current(self) -> Packed | None:
+        return None if self._changes else self._packed
+
+    def __len__(self) -> int:
+        return len(self._current[1]) - 1 if self._current else len(self.mapping)
+
+    def state(self) -> Packed | dict[Any, int]:
+        return self._current or dict(self.mapping)
+
+    def terms(self) -> list[Any]:
+        if self._current:
+            return unpack(*self._current, Aliases().recover)
+        by_column = {column: term for term, column in self.mapping.items()}
+        if len(by_column) < len(self):
+            raise ValueError("Vocabulary contains repeated indices.")
+        try:
+            return [by_column[column] for column in range(len(by_column))]
+        except KeyError as gap:
+            message = f"Vocabulary of size {len(self)} doesn't contain index {gap}."
+            raise ValueError(message) from None
+
+    def lexicon(self, *, composed: bool) -> tuple[Lexicon, Aliases]:
+        made, wanted = self._lexicon, (self._changes, composed)
+        if made is None or made[0] != wanted:
+            aliases = Aliases()
+            if self._current:
+                lexicon = Lexicon.of(*self._current)
+            else:
+                lexicon = lexicon_of(self.terms(), aliases, composed=composed)
+            made = self._lexicon = wanted, lexicon, aliases
+        return made[1:]
