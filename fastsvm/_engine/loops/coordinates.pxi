@@ -30,7 +30,7 @@ cdef inline void step_row(
     else:
         for v in range(size):
             at, count = v * LANES, width - v * LANES
-            costs, old = load_first(loss.costs + first + at, count), load_first(u0 + at, count)
+            costs, old = load_part(loss.costs + first + at, count), load_part(u0 + at, count)
             scores = splat(z[0]) if width == 1 else load(z + at)
             if loss.kind == LOGISTIC:
                 store(u + at, logistic_step(costs, scores, q, old, &gap))

@@ -56,7 +56,7 @@ cdef inline vec logarithm(vec x) noexcept nogil:
 cdef inline vec targets_at(
     const Loss* loss, vec costs, Py_ssize_t at, Py_ssize_t count
 ) noexcept nogil:
-    return sign_of(costs) if loss.targets == NULL else load_first(loss.targets + at, count)
+    return sign_of(costs) if loss.targets == NULL else load_part(loss.targets + at, count)
 
 
 cdef inline vec margin_slope(

@@ -8,7 +8,7 @@ cdef inline void add_to(double* sums, vec value) noexcept nogil:
 
 
 cdef inline vec load_or_zero(const double* values, Py_ssize_t at, Py_ssize_t count) noexcept nogil:
-    return splat(0) if values == NULL else load_first(values + at, count)
+    return splat(0) if values == NULL else load_part(values + at, count)
 
 
 cdef void derive(const Loss* loss, const Point* point, Span span, double* sums) noexcept nogil:
@@ -21,16 +21,16 @@ cdef void derive(const Loss* loss, const Point* point, Span span, double* sums) 
     at = span.first * loss.width
     while at < stop:
         count = stop - at
-        costs, dz = load_first(loss.costs + at, count), load_or_zero(point.dz, at, count)
-        z = madd(load(point.step + column), dz, load_first(point.z + at, count))
+        costs, dz = load_part(loss.costs + at, count), load_or_zero(point.dz, at, count)
+        z = madd(load(point.step + column), dz, load_part(point.z + at, count))
         if loss.kind == LOGISTIC:
             u = logistic_slope(costs, z, &h)
         else:
             q = load(point.smoothing + column) / vmax(absolute(costs), splat(TINY))
             z -= targets_at(loss, costs, at, count)
             u = margin_slope(loss, costs, z, q, load_or_zero(point.anchor, at, count), &h)
-        store_first(point.u + at, u, count)
-        store_first(point.h + at, h, count)
+        store_part(point.u + at, u, count)
+        store_part(point.h + at, h, count)
         add_to(sums + column, u * dz)
         add_to(sums + line + column, h * dz * dz)
         at, column = at + LANES, column + LANES if column + LANES < line else 0
@@ -81,11 +81,11 @@ cdef void assess(
     at = span.first * loss.width
     while at < stop:
         count = stop - at
-        costs, scores = load_first(loss.costs + at, count), load_first(z + at, count)
+        costs, scores = load_part(loss.costs + at, count), load_part(z + at, count)
         if loss.kind == LOGISTIC:
             value = logistic_loss(costs, scores)
             if u != NULL:
-                conjugate = logistic_conjugate(costs, scores, load_first(u + at, count))
+                conjugate = logistic_conjugate(costs, scores, load_part(u + at, count))
         else:
             scores -= targets_at(loss, costs, at, count)
             value = margin_loss(loss, costs, scores)

@@ -39,7 +39,7 @@ cdef inline void dense_dots(
     while at < size:
         for r in range(height):
             sums[r][0] = madd(
-                load_first(rows[r].values + at, size - at), load_first(w + at, size - at),
+                load_part(rows[r].values + at, size - at), load_part(w + at, size - at),
                 sums[r][0],
             )
         at += LANES
@@ -63,7 +63,7 @@ cdef inline void dots_in_lanes(
         for v in range(2):
             at = k if two else k + v
             if at < row.size:
-                weights = load_first(
+                weights = load_part(
                     W + column_at(row, at) * width + two * v * LANES, count - two * v * LANES
                 )
                 for r in range(height):
@@ -72,9 +72,9 @@ cdef inline void dots_in_lanes(
     for r in range(height):
         if two:
             store(out + r * width, sums[r][0])
-            store_first(out + r * width + LANES, sums[r][1], count - LANES)
+            store_part(out + r * width + LANES, sums[r][1], count - LANES)
         else:
-            store_first(out + r * width, sums[r][0] + sums[r][1], count)
+            store_part(out + r * width, sums[r][0] + sums[r][1], count)
 
 
 cdef inline void multiply_rows(
@@ -127,7 +127,7 @@ cdef inline void add_rows(
             for r in range(height):
                 total = madd(load(values[r] + k * LANES), scales[r], total)
             store(W + k * LANES, total)
-        total = load_first(W + whole, row.size - whole)
+        total = load_part(W + whole, row.size - whole)
         for r in range(height):
-            total = madd(load_first(values[r] + whole, row.size - whole), scales[r], total)
-        store_first(W + whole, total, row.size - whole)
+            total = madd(load_part(values[r] + whole, row.size - whole), scales[r], total)
+        store_part(W + whole, total, row.size - whole)

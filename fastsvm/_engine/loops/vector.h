@@ -77,11 +77,11 @@ static inline vec vmin(vec a, vec b) { return if_greater(b, a, a, b); }
 
 /* The first n lanes only, where n may exceed LANES. A load gives zeros in the others. */
 #ifdef __AVX512F__
-#define FIRST_LANES(n) ((1u << ((n) < LANES ? (n) : LANES)) - 1)
-#define load_first(p, n) X86(maskz_loadu)(FIRST_LANES(n), p)
-#define store_first(p, v, n) X86(mask_storeu)(p, FIRST_LANES(n), v)
+#define PART_MASK(n) ((1u << ((n) < LANES ? (n) : LANES)) - 1)
+#define load_part(p, n) X86(maskz_loadu)(PART_MASK(n), p)
+#define store_part(p, v, n) X86(mask_storeu)(p, PART_MASK(n), v)
 #else
-static inline vec load_first(const real *p, int64_t n) {
+static inline vec load_part(const real *p, int64_t n) {
 #ifdef X86
     return X86(maskload)(p, (__m256i)(lane_numbers() < splat(n)));
 #else
@@ -91,7 +91,7 @@ static inline vec load_first(const real *p, int64_t n) {
     return r;
 #endif
 }
-static inline void store_first(real *p, vec v, int64_t n) {
+static inline void store_part(real *p, vec v, int64_t n) {
     if (n >= LANES) store(p, v);
     else EACH_LANE(k) if (k < n) p[k] = v[k];
 }

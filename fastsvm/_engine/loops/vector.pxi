@@ -14,8 +14,8 @@ cdef extern from "loops/vector.h" nogil:
     # Addresses are those of `real` numbers, which a double-only family of loops calls `double`.
     vec load(const void* address)
     void store(void* address, vec value)
-    vec load_first(const void* address, Py_ssize_t count)
-    void store_first(void* address, vec value, Py_ssize_t count)
+    vec load_part(const void* address, Py_ssize_t count)
+    void store_part(void* address, vec value, Py_ssize_t count)
     vec splat(real value)
     real lane(vec value, int index)
     vec lane_numbers()
