@@ -17,41 +17,17 @@ from fastsvm._engine.rows cimport Row, Rows, Span, column_at
 
 include "vector.pxi"
 include "lanes.pxi"
+include "fetching.pxi"
 include "sweeps.pxi"
 
 cdef enum:
     MAX_VECTORS = GROUP // 2
-    FETCH_BYTES = 4096  # of upcoming rows on their way from memory
+    FETCH_BYTES = 6000  # of upcoming rows on their way from memory
     MAX_AHEAD = 16  # rows
 
 cdef double MIN_SCALE = 1e-9
 # A margin this near the hinge, beside `Ledger.size`, may owe its side to rounding.
 cdef double CLOSE_CALL = 1e-11
-
-
-cdef inline void fetch_bytes(const char* first, Py_ssize_t size) noexcept nogil:
-    cdef const char* last = first + min(size, <Py_ssize_t>(2 * FETCH_BYTES))
-    first -= <Py_ssize_t>first & (LINE - 1)
-    while first < last:
-        prefetch(first)
-        first += LINE
-
-
-cdef inline void fetch_row(Rows rows, Py_ssize_t row, Py_ssize_t later) noexcept nogil:
-    cdef Py_ssize_t start, size, width = 8 if rows.wide_columns else 4
-    if rows.columns == NULL:
-        if 0 < rows.value_stride <= 8:
-            fetch_bytes(rows.values + row * rows.row_stride, rows.n_columns * rows.value_stride)
-        return
-    prefetch(rows.starts + later * (8 if rows.wide_starts else 4))
-    if rows.wide_starts:
-        start = (<const long long*>rows.starts)[row]
-        size = (<const long long*>rows.starts)[row + 1] - start
-    else:
-        start = (<const int*>rows.starts)[row]
-        size = (<const int*>rows.starts)[row + 1] - start
-    fetch_bytes(rows.columns + start * width, size * width)
-    fetch_bytes(rows.values + start * rows.value_stride, size * rows.value_stride)
 
 
 cdef inline Row standardise(
@@ -193,7 +169,8 @@ cdef inline void take_steps(
 
 cdef inline bint learn_row(
     const Rule* rule, const Tables* tables, Ledger* ledger, Row row, Py_ssize_t n_columns,
-    double code, double weight, double t, vec* products, vec* odds, Py_ssize_t n_vectors,
+    double code, double weight, double t, const Outlook* outlook, vec* products, vec* odds,
+    Py_ssize_t n_vectors,
 ) noexcept nogil:
     """Returns whether it took a pass over the weights."""
     cdef vec steps[MAX_VECTORS]
@@ -203,8 +180,8 @@ cdef inline bint learn_row(
     cdef bint moved = False, folded = False
     cdef double square = -1  # |x|², once it is known
     if rule.schedule >= AGGRESSIVE:
-        square = dense_dot(row.values, row.values, row.size)
-    score(row, tables, ledger, products)
+        square = square_of(row)
+    score(row, tables, ledger, outlook, products)
     for v in range(n_vectors):
         other = vabs((<vec*>ledger.code)[v] - splat(<real>code))
         y = if_positive(other, -one, one)
@@ -232,7 +209,7 @@ cdef inline bint learn_row(
         if any_positive(vabs(steps[v])):
             moved = True
             if rule.l2:
-                square = dense_dot(row.values, row.values, row.size) if square < 0 else square
+                square = square_of(row) if square < 0 else square
                 product = madd(steps[v], splat(<real>square), product + product)
                 (<vec*>ledger.square)[v] += steps[v] * product
     if moved:
@@ -257,10 +234,17 @@ cdef inline Py_ssize_t learn_run(
     cdef vec odds[MAX_VECTORS]
     cdef Py_ssize_t v, i, soon, n_columns = (<Rows>lesson.rows).n_columns
     cdef Py_ssize_t at = start, stop = min(start + MAX_RUN, order.size), last = order.size - 1
-    cdef Py_ssize_t ahead = 1 + <Py_ssize_t>min(
-        MAX_AHEAD - 1.0, FETCH_BYTES / (8 * (<Rows>lesson.rows).mean_size + 1)
+    cdef Py_ssize_t ahead = 2 + <Py_ssize_t>min(
+        MAX_AHEAD - 2.0, FETCH_BYTES / (8 * (<Rows>lesson.rows).mean_size + 1)
     )
     cdef double* standard = <double*>scratch
+    cdef const char* starts = (<Rows>lesson.rows).starts
+    cdef Py_ssize_t start_size = 8 if (<Rows>lesson.rows).wide_starts else 4
+    cdef Outlook outlook = Outlook(
+        Entries(NULL, NULL, 0), Entries(NULL, NULL, 0), (<Rows>lesson.rows).value_stride,
+        0 if starts == NULL else 8 if (<Rows>lesson.rows).wide_columns else 4,
+        tables.raw, tables.column_stride, tables.n_classes,
+    )
     cdef Row row
     if lesson.centre != NULL:
         scratch += round_up(n_columns * sizeof(double), LINE)
@@ -268,7 +252,11 @@ cdef inline Py_ssize_t learn_run(
         products[v], odds[v] = splat(0), splat(1)
     while at < stop:
         i, soon = order.ids[at], order.ids[min(at + ahead, last)]
-        fetch_row(<Rows>lesson.rows, soon, order.ids[min(at + 2 * ahead, last)])
+        outlook.far = entries_of(<Rows>lesson.rows, soon)
+        if starts != NULL:
+            prefetch(starts + order.ids[min(at + 2 * ahead, last)] * start_size)
+            if lesson.centre == NULL:
+                outlook.near = entries_of(<Rows>lesson.rows, order.ids[min(at + 1, last)])
         prefetch(lesson.codes + soon)
         if lesson.weights != NULL:
             prefetch(lesson.weights + soon)
@@ -278,8 +266,8 @@ cdef inline Py_ssize_t learn_run(
         at += 1
         if learn_row(
             &rule, tables, ledger, row, n_columns, lesson.codes[i],
-            1 if lesson.weights == NULL else lesson.weights[i], t + (at - 1 - start), products,
-            odds, n_vectors,
+            1 if lesson.weights == NULL else lesson.weights[i], t + (at - 1 - start), &outlook,
+            products, odds, n_vectors,
         ):
             break
     for v in range(tables.n_classes):
