@@ -11,7 +11,6 @@ from fastsvm._control import warn_unconverged
 from fastsvm._input import class_weights
 from fastsvm._typing import Array, Floats
 
-SHARE = rules.number("a number in [0, 1]", lambda value: 0 <= value <= 1)
 RULES = {
     "alpha": rules.NON_NEGATIVE,
     "early_stopping": rules.BOOLEAN,

@@ -11,6 +11,8 @@ from fastsvm._engine.team cimport ROW_SCRATCH, Worker
 
 import numpy as np
 
+from fastsvm._engine.passes import lined_zeros
+
 cdef enum:
     WIDEST = 8  # doubles in a vector of any build
 
@@ -70,10 +72,8 @@ def zero_table(Py_ssize_t n_classes, Py_ssize_t n_columns, bint across):
     """Zeros by class and column, padded for `learn`. `across` keeps each column together."""
     lines, used = (n_columns, n_classes) if across else (n_classes, n_columns)
     width = WIDEST // 2 if across and used <= WIDEST // 2 else used + (WIDEST - 1) & -WIDEST
-    buffer = np.empty(lines * width + 2 * WIDEST)
-    buffer.fill(0)  # pages that are read before they are written would not stay huge
-    start = (LINE - <size_t>address(buffer) % LINE) // sizeof(double)
-    table = buffer[start : start + lines * width].reshape(lines, width)[:, :used]
+    table = lined_zeros(lines + 1, width)[:lines, :used]
+    table.base.fill(0)  # pages that are read before they are written would not stay huge
     return table.T if across else table
 
 

@@ -40,9 +40,9 @@ cdef inline Row standardise(
     for k in range((n_columns + LANES - 1) // LANES):
         column = k * LANES
         n = min(<Py_ssize_t>LANES, n_columns - column)
-        store(<real*>out + column, load_first(<real*>factor + column, n) * (
-            load_first(<real*>row.values + column, n if row.columns == NULL else 0)
-            - load_first(<real*>centre + column, n)
+        store(out + column, load_part(factor + column, n) * (
+            load_part(row.values + column, n if row.columns == NULL else 0)
+            - load_part(centre + column, n)
         ))
     for k in range(0 if row.columns == NULL else row.size):
         column = row.columns[k]
@@ -55,9 +55,7 @@ cdef inline double largest(Row row) noexcept nogil:
     cdef vec peak = splat(1)
     cdef Py_ssize_t k = 0
     while k < row.size:
-        peak = vmax(peak, vabs(
-            load_first(<real*>row.values + k, min(<Py_ssize_t>LANES, row.size - k))
-        ))
+        peak = vmax(peak, vabs(load_part(row.values + k, row.size - k)))
         k += LANES
     return lane(spread_max(peak), 0)
 
@@ -90,11 +88,11 @@ cdef inline vec margins(
     cdef int k
     if rule.loss != HINGE or not any_positive(vmin(doubt, (<vec*>ledger.rate)[v])):
         return z
-    store(<real*>exact, products)
+    store(exact, products)
     for k in range(LANES):
         if lane(doubt, k) > 0 and ledger.rate[v * LANES + k]:
             exact[k] = dot_in_order(row, tables, v * LANES + k)
-    return y * (load(<real*>exact) * scale + intercept)
+    return y * (load(exact) * scale + intercept)
 
 
 cdef inline double slowing(const Rule* rule, double t) noexcept nogil:

@@ -1,23 +1,7 @@
-/* More that Cython cannot say about the vectors of vector.h: parts of them, and sums across. */
+/* More that Cython cannot say about the vectors of vector.h. */
 #pragma once
 #include <math.h>
 #include "vector.h"
-
-/* The first n lanes, for 0 <= n <= LANES. Memory past them is not touched, and loads as zero. */
-#if defined(__AVX512F__)
-#define load_first(p, n) X86(maskz_loadu)((1u << (n)) - 1, p)
-#define store_first(p, n, v) X86(mask_storeu)(p, (1u << (n)) - 1, v)
-#elif defined(__AVX2__)
-#define load_first(p, n) X86(maskload)(p, (__m256i)(splat(n) > lane_numbers()))
-#define store_first(p, n, v) X86(maskstore)(p, (__m256i)(splat(n) > lane_numbers()), v)
-#else
-static inline vec load_first(const real *p, int n) {
-    vec r = {0};
-    EACH_LANE(k) if (k < n) r[k] = p[k];
-    return r;
-}
-static inline void store_first(real *p, int n, vec v) { EACH_LANE(k) if (k < n) p[k] = v[k]; }
-#endif
 
 #ifdef X86
 #define vsqrt(v) X86(sqrt)(v)
@@ -27,7 +11,6 @@ static inline vec vsqrt(vec v) { EACH_LANE(k) v[k] = sqrt(v[k]); return v; }
 #define vabs(v) from_bits(bits_of(v) & ~bits_of(-(vec){0}))
 
 #if defined(__AVX512F__)
-#define sum_lanes(v) X86(reduce_add)(v)
 #define any_positive(v) (MASK_OF(v, (vec){0}, _CMP_GT_OQ) != 0)
 #if FASTSVM_BITS == 32
 #define MASK_OF _mm512_cmp_ps_mask
@@ -35,7 +18,6 @@ static inline vec vsqrt(vec v) { EACH_LANE(k) v[k] = sqrt(v[k]); return v; }
 #define MASK_OF _mm512_cmp_pd_mask
 #endif
 #else
-static inline real sum_lanes(vec v) { real r = 0; EACH_LANE(k) r += v[k]; return r; }
 static inline int any_positive(vec v) { int r = 0; EACH_LANE(k) r |= v[k] > 0; return r; }
 #endif
 

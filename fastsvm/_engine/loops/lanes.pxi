@@ -1,11 +1,8 @@
-# Parts of vectors, and sums across them. Include this after `vector.pxi`.
+# Roots, signs and limits of vectors. Include this after `vector.pxi`.
 
 cdef extern from "loops/lanes.h" nogil:
-    vec load_first(const real* address, int count)
-    void store_first(real* address, int count, vec value)
     vec vsqrt(vec value)
     vec vabs(vec value)
-    real sum_lanes(vec value)
     bint any_positive(vec value)
     unsigned flush_subnormals()
     void restore_subnormals(unsigned mode)

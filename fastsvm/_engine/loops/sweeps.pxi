@@ -29,16 +29,16 @@ cdef inline double dense_dot(
         for v in range(AT_ONCE):
             if v * LANES % STRIDE == 0:
                 fetch_values(outlook, k)
-            sums[v] = madd(load(<real*>x + k), load(<real*>w + k), sums[v])
+            sums[v] = madd(load(x + k), load(w + k), sums[v])
             k += LANES
     while k + LANES <= size:
         fetch_values(outlook, k)
-        sums[0] = madd(load(<real*>x + k), load(<real*>w + k), sums[0])
+        sums[0] = madd(load(x + k), load(w + k), sums[0])
         k += LANES
     fetch_values(outlook, k)
     fetch_values(outlook, k + LANES)  # a masked load waits for the lanes that it leaves out, too
-    sums[1] = madd(load_first(<real*>x + k, size - k), load_first(<real*>w + k, size - k), sums[1])
-    return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]))
+    sums[1] = madd(load_part(x + k, size - k), load_part(w + k, size - k), sums[1])
+    return lane(spread_sum((sums[0] + sums[1]) + (sums[2] + sums[3])), 0)
 
 
 cdef inline double square_of(Row row) noexcept nogil:
@@ -128,12 +128,12 @@ cdef struct Terms:  # by lane
 
 
 cdef inline vec get(const double* address, bint whole) noexcept nogil:
-    return load(<const real*>address) if whole else splat(<real>address[0])
+    return load(address) if whole else splat(<real>address[0])
 
 
 cdef inline void put(double* address, bint whole, vec value) noexcept nogil:
     if whole:
-        store(<real*>address, value)
+        store(address, value)
     else:
         address[0] = lane(value, 0)
 
@@ -201,7 +201,7 @@ cdef inline void sweep(
                     change_at(change, &tables, at + k * LANES, True, load(x + k * LANES), &terms)
                 if whole < row.size:
                     change_at(
-                        change, &tables, at + whole, True, load_first(x + whole, row.size - whole),
+                        change, &tables, at + whole, True, load_part(x + whole, row.size - whole),
                         &terms,
                     )
         c += LANES if across else 1

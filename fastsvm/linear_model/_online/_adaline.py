@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from fastsvm import _core
 from fastsvm import _parameters as rules
 from fastsvm._core import Loss, Schedule, Update
+from fastsvm._input import require_finite
+from fastsvm._scores import linear_scores
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density
 from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
@@ -190,6 +192,7 @@ class Adaline(OnlineClassifier):
                 memory = {"intercept_rate": float(square) * MIN_DENSITY}
             rate = float(AUTO_STEP / (weight * (square + memory["intercept_rate"])))
         if not 0 < rate < math.inf:
+            require_finite(X, self)
             raise ValueError("The squares of X are out of float64's range; rescale X.")
         return memory | {"rate": rate}
 
@@ -200,7 +203,9 @@ class Adaline(OnlineClassifier):
 
     def _learner(self, examples: Examples, rule: Rule, coef: Any, intercept: Any) -> Learner:
         if "first_loss" not in self._memory:  # of the order of the starting weights' loss
-            scores = 0 if coef is None else _sample(examples.X) @ coef.T
+            scores: Any = 0
+            if coef is not None:
+                scores = linear_scores(_sample(examples.X), coef, 0, n_jobs=1)
             scores = scores + (0 if intercept is None else intercept)
             self._memory["first_loss"] = 1 + float(np.square(scores).max())
         return super()._learner(examples, rule, coef, intercept)

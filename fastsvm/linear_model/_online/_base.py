@@ -11,8 +11,9 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from fastsvm import _core, _epochs
 from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing
-from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes
+from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes, require_finite
 from fastsvm._resources import threads_for
+from fastsvm._scores import all_finite
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.linear_model._base import LinearClassifier
 from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
@@ -20,7 +21,7 @@ from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rul
 RULES = _epochs.RULES | {
     "average": rules.BOOLEAN | rules.integer_from(0),
     "eta0": rules.POSITIVE,
-    "l1_ratio": _epochs.SHARE | rules.NONE,
+    "l1_ratio": rules.FRACTION | rules.NONE,
     "penalty": rules.one_of("l2", "l1", "elasticnet") | rules.NONE,
     "tol": rules.NON_NEGATIVE | rules.NONE,
 }
@@ -98,7 +99,7 @@ class OnlineClassifier(LinearClassifier, ABC):
     ) -> Self:
         """Learn from `X` in epochs, from the given weights on. A row's weight scales its step."""
         control = self._start()
-        X = as_matrix(X, self, reset=True)
+        X = as_matrix(X, self, reset=True, finite=False)
         classes, codes = as_classes(y, X.shape[0], self)
         if self.warm_start and "coef_" in vars(self):
             coef_init = self._dense_coef() if coef_init is None else coef_init
@@ -127,7 +128,7 @@ class OnlineClassifier(LinearClassifier, ABC):
         if self.early_stopping:
             raise ValueError("early_stopping should be False with partial_fit.")
         first = "classes_" not in vars(self)
-        X = as_matrix(X, self, reset=first)
+        X = as_matrix(X, self, reset=first, finite=False)
         self.classes_, codes = chunk_classes(y, X.shape[0], classes, self)
         self._memory = dict(vars(self).get("_memory", {}))
         examples = self._examples(X, codes, sample_weight, chunk=True)
@@ -187,7 +188,8 @@ class OnlineClassifier(LinearClassifier, ABC):
 
     def _start(self) -> RunControl:
         rules.check_parameters(self, self._rules)
-        return RunControl(type(self).__name__, max_time=self.max_time, verbose=self.verbose)
+        name = type(self).__name__
+        return RunControl(name, max_time=self.max_time, verbose=self.verbose, measure="loss")
 
     def _examples(self, X: Matrix, codes: Array, sample_weight: Any, *, chunk: bool) -> Examples:
         weights = as_weights(sample_weight, X.shape[0])
@@ -233,6 +235,7 @@ class OnlineClassifier(LinearClassifier, ABC):
                 learning = ledger.rate > 0
                 learner.epoch(next(orders), worker)
                 if self._has_diverged(learner):
+                    require_finite(X, self)
                     raise self._divergence()
                 for name, field in self._records.items():
                     np.copyto(latest[field], getattr(ledger, field), where=learning)
@@ -259,6 +262,8 @@ class OnlineClassifier(LinearClassifier, ABC):
         n_threads = min(threads_for(cycles, self.n_jobs), len(ledger.rate))
         with np.errstate(all="ignore"), control.team(n_threads) as team:
             team.run(run)
+        if not used.all() or control.time_left < 0:  # else NaN in X would have shown in a score
+            require_finite(X, self)
         return records, not ledger.rate.any()
 
     def _divergence(self) -> ValueError:
@@ -270,7 +275,7 @@ class OnlineClassifier(LinearClassifier, ABC):
     def _finish(self, learner: Learner) -> tuple[Floats, Floats]:
         with np.errstate(all="ignore"):
             coef, intercept = learner.finish()
-            if not math.isfinite(coef.sum() + intercept.sum()):
+            if not (all_finite(coef) and all_finite(intercept)):
                 raise self._divergence()
         self.t_ = learner.t
         return coef, intercept

@@ -1,0 +1,62 @@
+# Hints about the rows that come next. An epoch is bound by the latency of memory, and hints
+# spread through the work on a row hide a quarter more of it than a burst before that work.
+
+cdef enum:
+    STRIDE = 8  # entries from one hint to the next: a cache line of doubles
+
+cdef struct Entries:  # of a row, where they lie
+    const char* values
+    const char* columns  # NULL for dense storage
+    Py_ssize_t size
+
+cdef struct Outlook:
+    Entries far  # a row whose entries to fetch
+    Entries near  # the next row, whose weights to fetch if it is sparse
+    Py_ssize_t value_stride
+    Py_ssize_t index_size
+    const double* weights
+    Py_ssize_t column_stride
+    Py_ssize_t n_classes  # that lie together
+
+
+cdef inline Entries entries_of(Rows rows, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t start, stop
+    if rows.columns == NULL:
+        return Entries(rows.values + row * rows.row_stride, NULL, rows.n_columns)
+    if rows.wide_starts:
+        start, stop = (<const long long*>rows.starts)[row], (<const long long*>rows.starts)[row + 1]
+    else:
+        start, stop = (<const int*>rows.starts)[row], (<const int*>rows.starts)[row + 1]
+    return Entries(
+        rows.values + start * rows.value_stride,
+        rows.columns + start * (8 if rows.wide_columns else 4),
+        stop - start,
+    )
+
+
+cdef inline void fetch_values(const Outlook* outlook, Py_ssize_t k) noexcept nogil:
+    if outlook != NULL:
+        prefetch(outlook.far.values + k * outlook.value_stride)
+
+
+cdef inline void fetch(const Outlook* outlook, Py_ssize_t k) noexcept nogil:
+    """The hints for entries `k` to `k + STRIDE`."""
+    cdef const char* index
+    cdef const double* line
+    cdef Py_ssize_t entry, c
+    if k < outlook.far.size + STRIDE:
+        fetch_values(outlook, k)
+        prefetch(outlook.far.columns + k * outlook.index_size)
+    for entry in range(k, min(k + STRIDE, outlook.near.size)):
+        index = outlook.near.columns + entry * outlook.index_size
+        line = outlook.weights + (<const int*>index)[0] * outlook.column_stride
+        prefetch(line)
+        for c in range(1, GROUP // STRIDE):
+            if c * STRIDE < outlook.n_classes:
+                prefetch(line + c * STRIDE)
+
+
+cdef inline void fetch_from(const Outlook* outlook, Py_ssize_t k) noexcept nogil:
+    while k < max(outlook.far.size + STRIDE, outlook.near.size):
+        fetch(outlook, k)
+        k += STRIDE
