@@ -9,7 +9,7 @@ from fastsvm._engine.documents cimport Batch as BatchType
 from fastsvm._engine.folding cimport JOINING, SPACE
 from fastsvm._engine.lexicon cimport Piece, decoded
 from fastsvm._engine.team cimport Worker
-from fastsvm._engine.tokens cimport Scanner
+from fastsvm._engine.tokens cimport Document, Scanner
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def list_terms(BatchType batch not None, recipe, other):
     require(batch.count == 1, "One document at a time.")
     cdef Lister lister = Lister(recipe)
     lister.terms, lister.other = [], other
-    lister.scan(<Piece*>batch.documents.data, 1)
+    lister.scan(<Document*>batch.documents.data, 1)
     return lister.terms
 
 

@@ -190,9 +190,10 @@ def test_words_stay_whole_and_composed(text, form, pattern):
 
 
 AWKWARD = [
-    *"aEI1 \n.=ΣσΑİẞßǅÅÅéﬁ™…¨中😀\x85\xa0\u2000\u3000\u200d\ufe0f\ud800\u0301\u0323\u0338\u0344\u0345",
+    *"aEI1 \n\0.=ΣσΑİẞßǅ",
+    *"ÅÅéﬁ™…¨中😀\x85\xa0\u2000\u3000\u200d\ufe0f\ud800\u0301\u0323\u0338\u0344\u0345",
     *"\u0915\u093c\u0958\u0bc6\u0bbe\u0e33\u0f73",
-    *"\u1100\u1161\u11a8\uac00\u314f\u304b\u3099\uff76\uff9e",
+    *"\u1100\u1161\u11a8\uac00\u314f\u304b\u3099\uff76\uff9e\ufeff\ufdfa",
 ]
 
 

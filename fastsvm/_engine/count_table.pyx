@@ -6,9 +6,10 @@ from fastsvm._engine.cells cimport Cell, merge_cells
 from fastsvm._engine.checks cimport require
 from fastsvm._engine.counters cimport Counter, Row
 from fastsvm._engine.documents cimport Batch
-from fastsvm._engine.lexicon cimport Piece, extend
+from fastsvm._engine.lexicon cimport extend
 from fastsvm._engine.memory cimport Block, release, reserve
 from fastsvm._engine.team cimport ROW_SCRATCH, Task, Worker
+from fastsvm._engine.tokens cimport Document
 
 import numpy as np
 
@@ -21,7 +22,7 @@ cdef struct Job:
     Row* rows
     const Py_ssize_t* bounds  # of each task's rows
     void** by_counter  # the counters, or the new columns of each
-    const Piece* documents
+    const Document* documents
     uint32_t largest
     bint in_order
     const int64_t* starts
@@ -111,7 +112,7 @@ cdef class CountTable:
         for k, counter in enumerate(self.counters):
             (<void**>self.by_counter.data)[k] = <void*><Counter?>counter
         job.rows = <Row*>(extend(&self.rows, kept, kept + batch.count * sizeof(Row)) + kept)
-        job.documents = <Piece*>batch.documents.data
+        job.documents = <Document*>batch.documents.data
         self.run(count_rows, &job, batch.count, worker)
         self.n_rows += batch.count
 

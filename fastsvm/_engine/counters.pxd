@@ -3,10 +3,10 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from fastsvm._engine.cells cimport Cell
-from fastsvm._engine.lexicon cimport Lexicon, Piece
+from fastsvm._engine.lexicon cimport Lexicon
 from fastsvm._engine.memory cimport Block
 from fastsvm._engine.team cimport Worker
-from fastsvm._engine.tokens cimport Scanner
+from fastsvm._engine.tokens cimport Document, Scanner
 
 cdef enum:
     RECENT = 8192
@@ -30,7 +30,7 @@ cdef class Counter(Scanner):
     cdef uint32_t largest  # column
 
     # The row of the first of `count` documents; see `Scanner.scan`.
-    cdef int count(self, const Piece* documents, Py_ssize_t count, Row* row) except -1 nogil
+    cdef int count(self, const Document* documents, Py_ssize_t count, Row* row) except -1 nogil
     # Count each of at most BATCH columns, but for -1, by the value of its cell.
     cdef int tally(self, const Cell* terms, Py_ssize_t count) except -1 nogil
     cdef Cell* allot(self, Py_ssize_t count) except NULL nogil

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from fastsvm._engine.cells cimport merge_cells
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.lexicon cimport BATCH, extend
+from fastsvm._engine.lexicon cimport BATCH, Piece, extend
 from fastsvm._engine.memory cimport release, reserve
 
 cdef enum:
@@ -25,7 +25,7 @@ cdef class Counter(Scanner):
             slab, self.slab = self.slab, (<Block*>self.slab.data)[0]
             release(&slab)
 
-    cdef int count(self, const Piece* documents, Py_ssize_t count, Row* row) except -1 nogil:
+    cdef int count(self, const Document* documents, Py_ssize_t count, Row* row) except -1 nogil:
         self.n_cells = self.n_terms = 0
         self.scan(documents, count)
         cdef Cell* cells = <Cell*>self.cells.data

@@ -2,13 +2,13 @@
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
-from cpython.unicode cimport PyUnicode_AsEncodedString, PyUnicode_Check
+from cpython.unicode cimport PyUnicode_AsUCS4, PyUnicode_Check, PyUnicode_GetLength
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from fastsvm._engine.lexicon cimport Piece, extend
+from fastsvm._engine.lexicon cimport HEAD, extend
 from fastsvm._engine.memory cimport release
-from fastsvm._engine.tokens cimport GIVEN, Recipe
+from fastsvm._engine.tokens cimport GIVEN, Document, Recipe
 
 cdef extern from "Python.h":
     const char* utf8_or_null "PyUnicode_AsUTF8AndSize"(object text, Py_ssize_t* size)
@@ -30,35 +30,40 @@ cdef class Batch:
     def __cinit__(self, iterator, Recipe recipe not None, prepare, bint plain, alias):
         cdef const char* text
         cdef Py_ssize_t size
-        cdef Piece* documents
+        cdef bytes copy
         self.owners = []
         for document in iterator:
             if not (plain and PyUnicode_Check(document)):
                 document = prepare(document)
                 PyErr_CheckSignals()
             if recipe.unit == GIVEN:
-                document = self.framed(document, alias)
-            elif not is_ascii(document):  # asking for its UTF-8 would leave a copy in the string
+                copy = self.framed(document, alias)
+                self.append(copy, <char*>copy, len(copy), False)
+            elif is_ascii(document):
+                text = utf8_or_null(document, &size)
+                self.append(document, text, size, False)
+            else:
                 if recipe.lowercase and "Σ" in document:  # the one case that depends on context
                     document = str.lower(document)
-                document = PyUnicode_AsEncodedString(document, "utf-8", "surrogatepass")
-            if PyUnicode_Check(document):
-                text = utf8_or_null(document, &size)
-            else:
-                text, size = <bytes>document, len(<bytes>document)
-            self.owners.append(document)
-            documents = <Piece*>extend(
-                &self.documents, self.count * sizeof(Piece), (self.count + 1) * sizeof(Piece)
-            )
-            documents[self.count] = Piece(<const uint8_t*>text, size)
-            self.count += 1
-            self.size += size + DOCUMENT_OVERHEAD
+                size = PyUnicode_GetLength(document)
+                copy = PyBytes_FromStringAndSize(NULL, 4 * size + HEAD)
+                PyUnicode_AsUCS4(document, <Py_UCS4*><char*>copy, size, False)
+                self.append(copy, <char*>copy, 4 * size, True)
             if self.size >= BATCH_BYTES:
                 break
 
     def __dealloc__(self):
         release(&self.documents)
         release(&self.scratch)
+
+    cdef int append(self, owner, const void* text, Py_ssize_t size, bint wide) except -1:
+        cdef Py_ssize_t used = self.count * sizeof(Document)
+        self.owners.append(owner)
+        extend(&self.documents, used, used + sizeof(Document))
+        (<Document*>self.documents.data)[self.count] = Document(<const uint8_t*>text, size, wide)
+        self.count += 1
+        self.size += size + DOCUMENT_OVERHEAD
+        return 0
 
     cdef bytes framed(self, tokens, alias):
         """Each token after its size. Sizes that overflow are in a document too long to scan."""

@@ -1,14 +1,16 @@
 """Respelling of text beyond ASCII, a cluster at a time."""
 
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
 
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.lexicon cimport BATCH, HEAD, eight_bytes, extend, put, term_of
-from fastsvm._engine.memory cimport release
+from fastsvm._engine.lexicon cimport HEAD, extend, put, term_of
+from fastsvm._engine.memory cimport release, reserve
 
 cdef enum:
     # Normalising takes quadratic time in a run of marks. Unicode's stream-safe form allows 30.
-    LONGEST_CLUSTER = 256
+    LONGEST_CLUSTER = 64
+    SHORT = 7  # bytes in the spelling of a shortcut
 
 
 cdef class Folder:
@@ -19,37 +21,48 @@ cdef class Folder:
     def __dealloc__(self):
         release(&self.spellings)
 
-    cdef Py_ssize_t fold(self, Piece text, Block* out) except -1 nogil:
-        cdef const uint8_t* at = text.text
-        cdef const uint8_t* end = at + text.size
-        cdef const uint8_t* copied = at
-        cdef const Piece* spellings = <Piece*>self.spellings.data
-        cdef Piece pieces[BATCH]
-        cdef int32_t numbers[BATCH]
-        cdef Py_ssize_t size = 0, count, room, k
-        cdef uint8_t* cursor
-        while at < end:
-            count = 0
-            while count < BATCH:
-                pieces[count] = next_cluster(self, at, end)
-                at = pieces[count].text + pieces[count].size
-                if pieces[count].size == 0:
-                    break
-                count += 1
-            self.clusters.look_up(pieces, count, numbers, True)
-            if self.clusters.size > self.n_learnt:
+    cdef Py_ssize_t fold(
+        self, const uint32_t* points, Py_ssize_t count, Block* out
+    ) except -1 nogil:
+        # Whether a mark comes next cannot be predicted. So a cluster is written as far as it has
+        # got, and overwritten if it goes on.
+        cdef uint8_t* text = <uint8_t*>reserve(out, SHORT * count + 2 * HEAD)
+        cdef const uint8_t* kinds = &self.kinds[0]
+        cdef Py_ssize_t i = 0, first = 0, start = 0, size = 0, joins
+        cdef uint64_t cluster = 0
+        cdef Shortcut* shortcut
+        cdef Piece spelling
+        while i < count:
+            joins = -<Py_ssize_t>(kinds[points[i]] == JOINING)
+            first, start = i + (first - i & joins), size + (start - size & joins)
+            cluster = (cluster << 21 & joins) | points[i] + 1
+            i += 1
+            shortcut = &self.shortcuts[cluster * 0x9E3779B97F4A7C15ULL >> 64 - SHORTCUT_BITS]
+            if shortcut.cluster == cluster and i - first <= 3:
+                memcpy(text + start, shortcut.spelling, SHORT + 1)
+                size = start + shortcut.size
                 continue
-            room = size + (at - copied) + 2 * HEAD
-            for k in range(count):
-                room += spellings[numbers[k]].size
-            cursor = <uint8_t*>extend(out, size, room) + size
-            for k in range(count):
-                cursor = put(cursor, Piece(copied, pieces[k].text - copied))
-                cursor = put(cursor, spellings[numbers[k]])
-                copied = pieces[k].text + pieces[k].size
-            size = put(cursor, Piece(copied, at - copied)) - <uint8_t*>out.data
-            copied = at
+            while 3 < i - first < LONGEST_CLUSTER and i < count and kinds[points[i]] == JOINING:
+                i += 1
+            self.spell(points + first, i - first, &spelling)
+            size = start + spelling.size
+            text = <uint8_t*>extend(out, start, size + SHORT * (count - i) + 2 * HEAD)
+            put(text + start, spelling)
+            if i - first > 3:
+                first, start, cluster = i, size, 0
+            elif spelling.size <= SHORT:
+                shortcut.cluster, shortcut.size = cluster, spelling.size
+                memcpy(shortcut.spelling, spelling.text, SHORT)
         return size
+
+    cdef int spell(self, const uint32_t* points, Py_ssize_t count, Piece* out) except -1 nogil:
+        """The spelling of a cluster, which is empty until it is learnt."""
+        cdef Piece cluster = Piece(<const uint8_t*>points, count * sizeof(uint32_t))
+        cdef int32_t number
+        self.clusters.look_up(&cluster, 1, &number, True)
+        cluster.size = 0
+        out[0] = (<Piece*>self.spellings.data)[number] if number < self.n_learnt else cluster
+        return 0
 
     cdef int learn(self) except -1:
         cdef Piece* spellings = <Piece*>extend(
@@ -57,6 +70,7 @@ cdef class Folder:
         )
         cdef Piece cluster
         cdef bytes spelling, padding = bytes(HEAD)
+        memset(self.shortcuts, 0, sizeof(self.shortcuts))
         while self.n_learnt < self.clusters.size:
             cluster = term_of(self.clusters, self.n_learnt)
             spelling = self.respell(cluster.text[: cluster.size]) + padding
@@ -64,20 +78,3 @@ cdef class Folder:
             spellings[self.n_learnt] = Piece(spelling, len(spelling) - HEAD)
             self.n_learnt += 1
         return 0
-
-
-cdef inline Piece next_cluster(Folder folder, const uint8_t* at, const uint8_t* end) noexcept nogil:
-    """The first cluster from `at` on that is not all ASCII, or an empty one at `end`."""
-    cdef const uint8_t* start = at
-    while at < end and at[0] < 0x80:
-        at += 1 if eight_bytes(at) & 0x8080808080808080ULL else 8
-    if at >= end:
-        return Piece(end, 0)
-    start = at - (at > start and kind_at(folder, at) == JOINING)
-    at += width_of(at[0])
-    while (
-        at < end and at[0] >= 0x80 and kind_at(folder, at) == JOINING
-        and at - start < LONGEST_CLUSTER
-    ):
-        at += width_of(at[0])
-    return Piece(start, at - start)

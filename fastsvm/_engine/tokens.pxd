@@ -1,7 +1,6 @@
 # Cuts documents into terms, without a Python object for any of them.
 #
-# A document is UTF-8, or for GIVEN units a series of tokens, each after its size in four bytes.
-# Its units are laid end to end, so that every n-gram is a piece of one buffer.
+# A document's units are laid end to end, so that every n-gram is a piece of one buffer.
 
 from libc.stdint cimport int32_t, uint8_t
 
@@ -16,7 +15,14 @@ cpdef enum Unit:
     GIVEN
 
 cdef enum:
-    MAX_DOCUMENT = 1 << 30  # bytes
+    MAX_DOCUMENT = 1 << 30  # bytes of UTF-8
+
+# ASCII; or if `wide`, four-byte code points padded as a Piece is; or for GIVEN units, tokens that
+# each follow their size in four bytes.
+cdef struct Document:
+    const uint8_t* text
+    Py_ssize_t size  # in bytes
+    bint wide
 
 
 cdef class Recipe:
@@ -32,7 +38,7 @@ cdef class Recipe:
 cdef class Scanner:
     cdef Recipe recipe
     cdef Folder folder  # made when the first document beyond ASCII is met
-    cdef Block copy, folded, joined, starts, letters
+    cdef Block folded, joined, starts, letters
     cdef Piece text  # the document in hand, folded
     cdef bint ascii
     cdef Py_ssize_t n_units, n_pieces
@@ -40,10 +46,10 @@ cdef class Scanner:
 
     # Receives the document's terms, at most BATCH at a time, valid during the call.
     cdef int take(self, const Piece* terms, Py_ssize_t count) except -1 nogil
-    # Scan the first of `count` documents, which need no padding. The rest are only glanced at.
-    cdef int scan(self, const Piece* documents, Py_ssize_t count) except -1 nogil
+    # Scan the first of `count` documents. The rest are only glanced at.
+    cdef int scan(self, const Document* documents, Py_ssize_t count) except -1 nogil
 
-    cdef bint read(self, Piece document) except -1 nogil
+    cdef bint read(self, Document document) except -1 nogil
     cdef int find_words(self) except -1 nogil
     cdef int find_given(self) except -1 nogil
     cdef void find_characters(self) noexcept nogil

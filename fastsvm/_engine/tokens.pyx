@@ -38,15 +38,13 @@ cdef class Recipe:
             self.in_word[byte] = byte >= 128 or flags[byte] != 0
 
 
-cdef inline uint8_t copy_text(Piece text, uint8_t* out, uint8_t case_bit) noexcept nogil:
-    """Copy with `case_bit` set in ASCII's capitals, and return the union of all bits."""
-    cdef uint8_t seen = 0, byte
+cdef inline void copy_text(Document document, uint8_t* out, uint8_t case_bit) noexcept nogil:
+    """Copy with `case_bit` set in the capitals."""
+    cdef uint8_t byte
     cdef Py_ssize_t i
-    for i in range(text.size):
-        byte = text.text[i]
-        seen |= byte
+    for i in range(document.size):
+        byte = document.text[i]
         out[i] = byte | (case_bit if <uint8_t>(byte - c"A") < 26 else 0)
-    return seen
 
 
 cdef inline bint has_characters(Piece word, Py_ssize_t least) noexcept nogil:
@@ -60,7 +58,7 @@ cdef inline bint has_characters(Piece word, Py_ssize_t least) noexcept nogil:
 cdef int check_size(Py_ssize_t size) except -1 nogil:
     if size > MAX_DOCUMENT:
         with gil:
-            raise ValueError(f"A document has {size:,} bytes, and the limit is 1 GB; split it.")
+            raise ValueError("A document is over the limit of 1 GB; split it.")
     return 0
 
 
@@ -69,7 +67,6 @@ cdef class Scanner:
         self.recipe = recipe
 
     def __dealloc__(self):
-        release(&self.copy)
         release(&self.folded)
         release(&self.joined)
         release(&self.starts)
@@ -79,11 +76,12 @@ cdef class Scanner:
         with gil:
             raise NotImplementedError
 
-    cdef int scan(self, const Piece* documents, Py_ssize_t count) except -1 nogil:
+    cdef int scan(self, const Document* documents, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t k
         if not self.read(documents[0]):
             for k in range(1, count):  # so that one wait for the GIL serves them all
-                self.read(documents[k])
+                if documents[k].wide:
+                    self.read(documents[k])
             with gil:
                 self.folder.learn()
             self.read(documents[0])
@@ -106,23 +104,21 @@ cdef class Scanner:
             )
         return self.take(self.pieces, self.n_pieces) if self.n_pieces else 0
 
-    cdef bint read(self, Piece document) except -1 nogil:
+    cdef bint read(self, Document document) except -1 nogil:
         """Set `text`, and return whether the folder knew all that it needed."""
-        check_size(document.size)
-        cdef uint8_t* text = <uint8_t*>reserve(&self.copy, document.size + 2 * HEAD)
-        cdef Py_ssize_t size = document.size
-        self.ascii = copy_text(document, text, 0x20 * self.recipe.lowercase) < 0x80
-        if not self.ascii and self.recipe.unit != GIVEN:
+        cdef Py_ssize_t size = document.size // 4 if document.wide else document.size
+        check_size(size)
+        if document.wide:
             if self.folder is None:
                 with gil:
                     self.folder = Folder(self.recipe.respell, self.recipe.kinds())
-            size = self.folder.fold(Piece(text, size), &self.folded)
-            if self.folder.clusters.size > self.folder.n_learnt:
-                return False
-            text = <uint8_t*>self.folded.data
-        text[size] = END
-        self.text = Piece(text, size)
-        return True
+            size = self.folder.fold(<const uint32_t*>document.text, size, &self.folded)
+        else:
+            reserve(&self.folded, size + 2 * HEAD)
+            copy_text(document, <uint8_t*>self.folded.data, 0x20 * self.recipe.lowercase)
+        self.text, self.ascii = Piece(<uint8_t*>self.folded.data, size), not document.wide
+        self.folded.data[size] = <char>END
+        return self.ascii or self.folder.clusters.size == self.folder.n_learnt
 
     cdef int find_words(self) except -1 nogil:
         cdef const uint8_t* text = self.text.text

@@ -16,6 +16,7 @@ from fastsvm.feature_extraction._spelling import (
     Words,
     kinds,
     respeller,
+    utf8,
 )
 from fastsvm.feature_extraction._vocabulary import Aliases, lexicon_of
 
@@ -24,7 +25,7 @@ NOT_WHITE = Words(r"\S")
 UNITS = {"word": Unit.WORDS, "char": Unit.CHARACTERS, "char_wb": Unit.CHARACTERS_IN_WORDS}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Analyzer:
     """Called on a document, it lists the terms."""
 
@@ -109,7 +110,7 @@ def _checked(text: Any, what: str) -> str:
 def _joinable(token: Any) -> bytes:
     if not isinstance(token, str):
         raise TypeError(f"Tokens must be strings to make n-grams of them, got {token!r}.")
-    return Aliases().find(token)
+    return utf8(token)
 
 
 @lru_cache(16)
@@ -120,13 +121,10 @@ def _recipe(
     words: Words,
     stop_words: frozenset[Any],
 ) -> Recipe:
-    stops: Lexicon | None = None
-    if stop_words:
-        stops = lexicon_of(stop_words, Aliases(), composed=False)
     return Recipe(
         UNITS[unit],
         ngram_range,
-        stops,
+        lexicon_of(stop_words, Aliases(), composed=False) if stop_words else None,
         lowercase=preprocessor is not None and preprocessor.lowercase,
         in_word=words.ascii_flags(),
         shortest=words.shortest,

@@ -167,6 +167,7 @@ class CountVectorizer(TextVectorizer):
         if "_terms" not in vars(self):
             if self.vocabulary is None:
                 raise NotFittedError("Vocabulary not fitted or provided")
+            rules.check_parameters(self, self._rules)
             self._validate_vocabulary()
         if len(self._terms) == 0:
             raise ValueError("Vocabulary is empty")

@@ -13,6 +13,7 @@ from fastsvm._core import Worker
 from fastsvm._text import HashCounter, Recipe
 from fastsvm._typing import Matrix
 from fastsvm.feature_extraction._matrix import NORM, float_type, rescale
+from fastsvm.feature_extraction._spelling import utf8
 from fastsvm.feature_extraction._vectorizer import (
     RULES,
     TOKEN_PATTERN,
@@ -24,7 +25,7 @@ from fastsvm.feature_extraction._vectorizer import (
 def _hashable(term: Any) -> bytes:
     if not isinstance(term, str | bytes):
         raise TypeError(f"Feature names must be strings, got {term!r}.")
-    return term.encode("utf-8", "surrogatepass") if isinstance(term, str) else bytes(term)
+    return utf8(term) if isinstance(term, str) else bytes(term)
 
 
 class HashingVectorizer(TransformerMixin, TextVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -97,6 +98,7 @@ class HashingVectorizer(TransformerMixin, TextVectorizer, auto_wrap_output_keys=
     def transform(self, X: Iterable[Any]) -> Matrix:
         """A row for each of any iterable of documents."""
         check_documents(X)
+        rules.check_parameters(self, self._rules)
 
         def counter(recipe: Recipe, worker: Worker) -> HashCounter:
             return HashCounter(recipe, worker, self.n_features, self.alternate_sign)

@@ -1,7 +1,7 @@
 """The sparse matrices that every vectoriser returns."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -26,6 +26,7 @@ def _is_numeric(dtype: Any) -> bool:
 
 
 CYCLES_PER_VALUE = 4
+FEW_ROWS = 16
 NORMS = (None, "l1", "l2")
 
 DTYPE = rules.Rule("a numeric dtype", _is_numeric)
@@ -37,10 +38,19 @@ def as_csr(values: Array, columns: Array, starts: Array, n_columns: int) -> Matr
     """A CSR matrix on these arrays, or an array if scikit-learn is set to return those."""
     index = np.int32 if max(len(values), len(starts), n_columns) < 2**31 else np.int64
     kind = sp.csr_array if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix
-    return kind(
-        (values, columns.astype(index, copy=False), starts.astype(index, copy=False)),
-        shape=(len(starts) - 1, n_columns),
-    )
+    arrays = values, columns.astype(index, copy=False), starts.astype(index, copy=False)
+    shape = len(starts) - 1, n_columns
+    if shape[0] > FEW_ROWS:
+        return kind(arrays, shape=shape)
+    X = kind.__new__(kind)  # SciPy's constructor takes longer than all else for a short document
+    vars(X).update(vars(_empty(kind, shape)))
+    X.data, X.indices, X.indptr = arrays
+    return X
+
+
+@lru_cache(64)
+def _empty(kind: Any, shape: tuple[int, int]) -> Matrix:
+    return kind(shape)
 
 
 def as_rows(X: MatrixLike, n_columns: int) -> list[tuple[Array, Array]]:

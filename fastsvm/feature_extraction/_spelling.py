@@ -30,6 +30,11 @@ RUN_PATTERN = re.compile(
 )
 
 
+def utf8(text: str) -> bytes:
+    """Lone surrogates, which badly cut text has, are characters like any other."""
+    return text.encode("utf-8", "surrogatepass")
+
+
 def strip_accents_unicode(s: str) -> str:
     """Replace accented letters by plain ones, in any script."""
     return s if s.isascii() else "".join([c for c in normalize("NFKD", s) if not combining(c)])
@@ -122,12 +127,12 @@ def tokenizer_for(pattern: str) -> Callable[[str], list[str]]:
 
 @lru_cache(16)
 def respeller(preprocessor: Preprocessor | None, words: Words | None) -> Callable[[bytes], bytes]:
-    """What becomes of a character and its marks, in UTF-8."""
+    """What becomes of a character and its marks: from their code points to UTF-8."""
 
     @lru_cache(1 << 15)
     def respell(cluster: bytes) -> bytes:
-        text = cluster.decode("utf-8", "surrogatepass")
+        text = "".join(map(chr, memoryview(cluster).cast("I")))
         text = preprocessor(text) if preprocessor else text
-        return (words.blank_out(text) if words else text).encode("utf-8", "surrogatepass")
+        return utf8(words.blank_out(text) if words else text)
 
     return respell

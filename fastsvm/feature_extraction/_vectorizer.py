@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
-from numbers import Integral
 from typing import Any
 from unicodedata import normalize
 
@@ -39,7 +38,8 @@ RULES = {
         lambda value: (
             isinstance(value, tuple | list)
             and len(value) == 2
-            and all(isinstance(n, Integral) for n in value)
+            and isinstance(value[0], int | np.integer)
+ and isinstance(value[1], int | np.integer)
             and 1 <= value[0] <= value[1]
         ),
     ),
@@ -116,7 +116,7 @@ class TextVectorizer(BaseEstimator):
             return self.preprocessor
         strip = self.strip_accents
         if isinstance(strip, str):
-            rules.check_parameters(self, {"strip_accents": RULES["strip_accents"]})
+            self._check("strip_accents")
             strip = ACCENT_STRIPPERS[strip]
         return Preprocessor(bool(self.lowercase), strip)
 
@@ -131,13 +131,13 @@ class TextVectorizer(BaseEstimator):
     def get_stop_words(self) -> frozenset[Any] | None:
         """The words that are left out."""
         if isinstance(self.stop_words, str):
-            rules.check_parameters(self, {"stop_words": RULES["stop_words"]})
+            self._check("stop_words")
             return frozenset(ENGLISH_STOP_WORDS)
         return None if self.stop_words is None else frozenset(self.stop_words)
 
     def build_analyzer(self) -> Callable[[Any], Any]:
         """The function that lists the terms of a document."""
-        rules.check_parameters(self, self._rules)
+        self._check("analyzer", "ngram_range")
         if callable(self.analyzer):
             return partial(_after, self.decode, self.analyzer)
         decode, preprocess = self.decode, self.build_preprocessor()
@@ -150,6 +150,11 @@ class TextVectorizer(BaseEstimator):
         if stop_words and isinstance(preprocess, Preprocessor):
             stop_words = _with_composed(stop_words)
         return analyzer(self.build_tokenizer(), stop_words, (low, high))
+
+    def _check(self, *names: str) -> None:
+        """Check just these parameters; checking all would outlast a short document."""
+        if not all(RULES[name].allows(getattr(self, name)) for name in names):
+            rules.check_parameters(self, RULES)
 
     def _analysis(self) -> Analyzer:
         analyzer = self.build_analyzer()

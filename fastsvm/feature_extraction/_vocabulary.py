@@ -9,6 +9,7 @@ import numpy as np
 
 from fastsvm._text import Lexicon, unpack
 from fastsvm._typing import Array
+from fastsvm.feature_extraction._spelling import utf8
 
 Packed = tuple[Array, Array]  # the terms' UTF-8 end to end, and the bounds between them
 ALIAS = b"\xff"  # starts no UTF-8
@@ -22,9 +23,7 @@ class Aliases:
         self._aliases: dict[Any, bytes] = {}
 
     def find(self, term: Any) -> bytes:
-        if isinstance(term, str):
-            return term.encode("utf-8", "surrogatepass")
-        return self._aliases.get(term, ALIAS)
+        return utf8(term) if isinstance(term, str) else self._aliases.get(term, ALIAS)
 
     def add(self, term: Any) -> bytes:
         if not isinstance(term, str) and term not in self._aliases:
