@@ -43,10 +43,11 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
     return X
 
 
-def require_finite(X: Matrix, estimator: Any) -> None:
+def require_finite(X: Matrix, estimator: Any, *, allow_nan: bool = False) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
         if X.dtype.kind == "f" and not math.isfinite(_values(X).sum()):
-            assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+            name = type(estimator).__name__
+            assert_all_finite(X, allow_nan=allow_nan, estimator_name=name, input_name="X")
 
 
 def _values(X: Matrix) -> Any:

@@ -43,21 +43,25 @@ def merge(first: Statistics, second: Statistics) -> Statistics:
         step = second.mean - first.mean
         between = first.weight[:, None] * share * step * step
         return Moments(weight, first.mean + share * step, first.scatter + second.scatter + between)
+    return Tables(weight, *_merge_tables(first, second))
+
+
+def _merge_tables(first: Tables, second: Tables) -> tuple[list[Floats], Categories]:
     if first.categories.keys() != second.categories.keys():
         raise ValueError("A column of X holds text in some chunks, and only numbers in others.")
     categories = {
-        column: sort_categories({*names, *second.categories[column]})
-        for column, names in first.categories.items()
+        key: sort_categories({*first.categories[key], *second.categories[key]})
+        for key in first.categories
     }
     counts = []
     for column, tables in enumerate(zip(first.counts, second.counts, strict=True)):
         place = {name: index for index, name in enumerate(categories.get(column, ()))}
-        total = np.zeros((len(weight), max(len(place), *(table.shape[1] for table in tables))))
+        total = np.zeros((len(first.weight), max(len(place), *(t.shape[1] for t in tables))))
         for table, known in zip(tables, (first.categories, second.categories), strict=True):
             where = [place[name] for name in known[column]] if place else slice(table.shape[1])
             total[:, where] += table
         counts.append(total)
-    return Tables(weight, counts, categories)
+    return counts, categories
 
 
 def summarise(

@@ -1,0 +1,223 @@
+"""The exact best threshold of a column, without measuring most of them.
+
+Entries below the usual value are swept upwards and those above it downwards, so the rows that a
+column leaves out are always in the rest. Since adding rows never lowers a cost, no cut within a
+block of entries costs less than the part before the block plus the rest after it. Only blocks
+whose bound beats the best cut so far are looked into.
+"""
+
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
+
+from fastsvm._engine.columns cimport ABOVE, MISSING, Column, Columns, Entry, count_below
+from fastsvm._engine.nodes cimport Costs, Node, count, grade_of, measure, offer, uniform
+
+cdef double BLOCK_SHARE = 0.4  # of the rows whose cost equals the best gain; set on covtype
+cdef double SLACK = 1e-12  # for the rounding errors in a bound, by unit of weight
+
+# The rows of a column by rising value: missing, below the usual value, at it, and above it.
+cdef struct Layout:
+    Column column
+    Py_ssize_t n_missing, n_below, n_usual, n_known
+
+cdef struct Sweep:
+    Search* search
+    const Entry* first
+    Py_ssize_t step, size  # `step` is 1 or -1
+    Py_ssize_t n_known, n_carried  # the latter are missing values that go with the part
+    double slack
+
+
+cdef inline Layout layout_of(Column column, Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t n_missing = count_below(column, MISSING + 1)
+    cdef Py_ssize_t n_below = count_below(column, ABOVE) - n_missing
+    return Layout(column, n_missing, n_below, n_rows - column.size, n_rows - n_missing)
+
+
+cdef double value_at(const Census* census, const Layout* layout, Py_ssize_t rank) noexcept nogil:
+    """The value that `rank` of the node's known values come before."""
+    if rank >= layout.n_below:
+        rank -= layout.n_usual
+        if rank < layout.n_below:
+            return (<Columns>census.shared.columns).usual[layout.column.number]
+    cdef int row = census.shared.rows[layout.column.entries[layout.n_missing + rank].place]
+    return (<Columns>census.shared.columns).value(row, layout.column.number)
+
+
+cdef inline int key_at(const Sweep* sweep, Py_ssize_t position) noexcept nogil:
+    return sweep.first[position * sweep.step].key
+
+
+cdef inline Py_ssize_t end_of_run(const Sweep* sweep, Py_ssize_t position) noexcept nogil:
+    """The first position from this one on at which a cut can be made."""
+    cdef int key = key_at(sweep, position - 1)
+    cdef Py_ssize_t stride = 1
+    if key == key_at(sweep, sweep.size - 1):
+        return sweep.size
+    while key_at(sweep, position) == key:  # gallop, and start again on overshooting
+        if position + stride < sweep.size and key_at(sweep, position + stride) == key:
+            position += stride
+            stride *= 2
+        else:
+            position += 1
+            stride = 1
+    return position
+
+
+cdef inline Costs advance(
+    const Sweep* sweep, Py_ssize_t start, Py_ssize_t stop, int64_t* counts
+) noexcept nogil:
+    """Add a block to `counts`, and offer the cut after it."""
+    cdef Search* search = sweep.search
+    cdef bint upwards = sweep.step > 0
+    count(search.census, sweep.first + (start if upwards else 1 - stop), stop - start, counts)
+    cdef Costs costs = measure(search.census, counts)
+    if grade_of(search.census, costs.part + costs.rest) <= search.best.grade:
+        search.trial.n_low = stop if upwards else sweep.n_known - stop
+        if search.trial.n_low:
+            offer(search, counts, stop + sweep.n_carried, upwards, costs)
+    return costs
+
+
+cdef void sweep_range(
+    const Sweep* sweep, Py_ssize_t start, Py_ssize_t last, Py_ssize_t widest, double cost,
+    int64_t* counts,
+) noexcept nogil:
+    """Offer every cut in (start, last] that may be the best.
+
+    `counts` and `cost` are those of the part at `start`. The counts are the top of the stack.
+    """
+    cdef const Census* census = sweep.search.census
+    cdef const Cut* best = &sweep.search.best
+    cdef Py_ssize_t width = census.n_slots + 1, block, n_blocks, stop, k, _block
+    cdef Py_ssize_t starts[BATCH]
+    cdef double befores[BATCH]
+    cdef double bounds[BATCH]
+    cdef int64_t* top
+    cdef Costs costs
+    while start < last:
+        block = <Py_ssize_t>(BLOCK_SHARE * census.node.size * max(1 - best.cost / census.cost, 0))
+        block = max(1, min(block, widest))
+        top, n_blocks = counts, 0
+        for _block in range(BATCH):
+            stop = end_of_run(sweep, min(start + block, last))
+            if key_at(sweep, start) == key_at(sweep, stop - 1):  # no cut lies within
+                if stop <= last:
+                    cost = advance(sweep, start, stop, top).part
+            else:
+                memcpy(top + width, top, width * sizeof(int64_t))
+                top += width
+                costs = advance(sweep, start, stop, top)
+                starts[n_blocks], befores[n_blocks] = start, cost
+                bounds[n_blocks] = grade_of(census, cost + costs.rest - sweep.slack)
+                cost = costs.part
+                n_blocks += 1
+            start = stop
+            if start >= last:
+                break
+        for k in range(n_blocks):
+            if bounds[k] <= best.grade:
+                memcpy(top + width, counts + k * width, width * sizeof(int64_t))
+                stop = min(starts[k] + block - 1, last)
+                sweep_range(sweep, starts[k], stop, block // 4, befores[k], top + width)
+        if n_blocks and start < last:
+            memcpy(counts, top, width * sizeof(int64_t))
+
+
+cdef inline Sweep start_sweep(
+    Search* search, const Layout* layout, bint upwards, bint missing_left, int64_t* counts
+) noexcept nogil:
+    cdef const Census* census = search.census
+    cdef Sweep sweep = Sweep(
+        search, layout.column.entries + layout.n_missing, 1, layout.n_below, layout.n_known,
+        layout.n_missing if missing_left == upwards else 0,
+        SLACK * census.totals[census.n_slots] * census.shared.n_outputs,
+    )
+    if not upwards:
+        sweep.first, sweep.step = layout.column.entries + layout.column.size - 1, -1
+        sweep.size = layout.column.size - layout.n_missing - layout.n_below
+    search.trial.missing_left = missing_left
+    memset(counts, 0, (census.n_slots + 1) * sizeof(int64_t))
+    if sweep.n_carried:
+        count(census, layout.column.entries, sweep.n_carried, counts)
+    return sweep
+
+
+cdef double draw_threshold(const Census* census, const Layout* layout, Cut* cut) noexcept nogil:
+    """A random threshold within the known values, or infinity if they are equal; sets `n_low`."""
+    cdef double least = value_at(census, layout, 0)
+    cdef double most = value_at(census, layout, layout.n_known - 1)
+    cdef double share = uniform(cut.priority, 0), threshold = least * (1 - share) + most * share
+    cdef Py_ssize_t high = layout.n_known - 1, middle
+    cut.n_low = layout.n_known if least == most else 1
+    if not least <= threshold < most:
+        threshold = least
+    while cut.n_low < high:
+        middle = (cut.n_low + high) // 2
+        if value_at(census, layout, middle) <= threshold:
+            cut.n_low = middle + 1
+        else:
+            high = middle
+    return INFINITY if least == most else threshold
+
+
+cdef void search_thresholds(Search* search, int64_t* stack) noexcept nogil:
+    cdef const Census* census = search.census
+    cdef Layout layout = layout_of(search.trial.column, census.node.size)
+    cdef Sweep sweep
+    cdef int missing_left, upwards
+    cdef double cost
+    cdef Py_ssize_t size
+    if census.shared.random:
+        draw_threshold(census, &layout, &search.trial)
+        size = search.trial.n_low
+        missing_left = 0 < layout.n_missing and size < layout.n_known
+        missing_left &= uniform(search.trial.priority, 1) < 0.5
+        upwards = size <= layout.n_below
+        sweep = start_sweep(search, &layout, upwards, missing_left, stack)
+        advance(&sweep, 0, size if upwards else layout.n_known - size, stack)
+        return
+    if layout.n_missing:  # against all known values
+        sweep = start_sweep(search, &layout, False, False, stack)
+        advance(&sweep, 0, 0, stack)
+    for missing_left in range(1 + (layout.n_missing > 0)):
+        for upwards in range(2):
+            size = layout.n_below if upwards else layout.n_known - layout.n_below - layout.n_usual
+            if size:
+                sweep = start_sweep(search, &layout, upwards, missing_left, stack)
+                cost = measure(census, stack).part if sweep.n_carried else 0
+                sweep_range(&sweep, 0, size, size, cost, stack)
+
+
+cdef void adopt_threshold(const Census* census, const Cut* cut) noexcept nogil:
+    cdef Node* node = census.node
+    cdef Layout layout = layout_of(cut.column, node.size)
+    cdef Cut drawn = cut[0]
+    cdef double below, above
+    if census.shared.random:
+        node.threshold = draw_threshold(census, &layout, &drawn)
+    elif cut.n_low == layout.n_known:
+        node.threshold = INFINITY
+    else:
+        below = value_at(census, &layout, cut.n_low - 1)
+        above = value_at(census, &layout, cut.n_low)
+        node.threshold = below / 2 + above / 2
+        if not below <= node.threshold < above:
+            node.threshold = below
+    node.n_left = cut.n_low + layout.n_missing * cut.missing_left
+    node.missing_left = cut.missing_left
+    if not layout.n_missing:
+        node.missing_left = 2 * cut.left_units > census.totals[census.n_slots]
+    cdef int* sides = census.shared.sides
+    cdef bint usual_left = cut.n_low > layout.n_below
+    cdef Py_ssize_t k, first_right = layout.n_missing + cut.n_low - usual_left * layout.n_usual
+    for k in range(node.start, node.start + node.size):
+        sides[k] = not usual_left
+    for k in range(layout.n_missing):
+        sides[cut.column.entries[k].place] = not cut.missing_left
+    if usual_left:
+        for k in range(first_right, cut.column.size):
+            sides[cut.column.entries[k].place] = 1
+    else:
+        for k in range(layout.n_missing, first_right):
+            sides[cut.column.entries[k].place] = 0

@@ -1,0 +1,29 @@
+from typing import Any
+
+from fastsvm._core import Rows, Worker
+from fastsvm._typing import Array, Floats
+
+CRITERIA: dict[str, int]
+
+class Bud:
+    n_entries: int
+    decrease: float
+    def divide(self, worker: Worker) -> list[Bud]: ...
+    def complete(self, worker: Worker) -> None: ...
+
+class Growth:
+    def __init__(
+        self,
+        matrix: Rows,
+        labels: Array,
+        n_classes: int,
+        weights: Floats | None,
+        whole: bool,
+        plan: Any,
+    ) -> None: ...
+    def plant(self, rows: Array | None, seed: int, worker: Worker) -> list[Bud]: ...
+    def harvest(self) -> dict[str, Any]: ...
+
+def find_leaves(tree: Any, rows: Rows, worker: Worker) -> Array: ...
+def depths(parents: Array) -> Array: ...
+def paths(parents: Array, leaves: Array) -> tuple[Array, Array]: ...
