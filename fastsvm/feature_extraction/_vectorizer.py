@@ -39,7 +39,7 @@ RULES = {
             isinstance(value, tuple | list)
             and len(value) == 2
             and isinstance(value[0], int | np.integer)
- and isinstance(value[1], int | np.integer)
+            and isinstance(value[1], int | np.integer)
             and 1 <= value[0] <= value[1]
         ),
     ),
