@@ -4,7 +4,6 @@ Nothing here writes to the caller's data, and a copy is made only when the core 
 the data where it lies.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from fastsvm._core import NUMBERS
+from fastsvm._scores import all_finite, is_canonical
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 
 MAX_ROWS = 2**30 - 1  # two 32-bit variable numbers for each
@@ -44,10 +44,12 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
 
 
 def require_finite(X: Matrix, estimator: Any, *, allow_nan: bool = False) -> None:
+    values = _values(X)
+    if all_finite(values) or (allow_nan and not np.isinf(values).any()):
+        return
     with np.errstate(over="ignore", invalid="ignore"):
-        if X.dtype.kind == "f" and not math.isfinite(_values(X).sum()):
-            name = type(estimator).__name__
-            assert_all_finite(X, allow_nan=allow_nan, estimator_name=name, input_name="X")
+        name = type(estimator).__name__
+        assert_all_finite(X, allow_nan=allow_nan, estimator_name=name, input_name="X")
 
 
 def _values(X: Matrix) -> Any:
@@ -56,11 +58,13 @@ def _values(X: Matrix) -> Any:
 
 def _is_plain(X: MatrixLike, estimator: Any, reset: bool) -> bool:
     """Whether scikit-learn's validation, which outlasts a small prediction, has nothing to do."""
-    if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0 or X.dtype.kind not in "fiu":
+    if type(X) not in (np.ndarray, sp.csr_array, sp.csr_matrix) or X.ndim != 2 or 0 in X.shape:
         return False
-    if hasattr(estimator, "feature_names_in_"):
+    if X.dtype.kind not in "fiu" or hasattr(estimator, "feature_names_in_"):
         return False
-    return reset or X.shape[1] == estimator.n_features_in_
+    if not reset and X.shape[1] != estimator.n_features_in_:
+        return False
+    return type(X) is np.ndarray or is_canonical(X)
 
 
 def _check_size(shape: tuple[int, ...]) -> None:

@@ -200,9 +200,11 @@ def test_the_pruning_path_is_scikit_learns_and_each_alpha_gives_its_tree():
     X, weights = X.astype(np.float32), np.random.default_rng(0).uniform(0.5, 2, 500)
     params = {"min_samples_leaf": 8}
     path = DecisionTreeClassifier(**params).cost_complexity_pruning_path(X, y, weights)
-    want = sklearn.tree.DecisionTreeClassifier(**params).cost_complexity_pruning_path(X, y, weights)
-    assert_allclose(path.ccp_alphas, want.ccp_alphas, atol=1e-12)
-    assert_allclose(path.impurities, want.impurities)
+    theirs = sklearn.tree.DecisionTreeClassifier(**params, random_state=0)
+    want = theirs.cost_complexity_pruning_path(X, y, weights)
+    real = want.ccp_alphas > 1e-12  # rounding errors make it cut some pure nodes
+    assert_allclose(path.ccp_alphas[1:], want.ccp_alphas[real])
+    assert_allclose(path.impurities[1:], want.impurities[real])
     for alpha, impurity in zip(path.ccp_alphas, path.impurities, strict=True):
         model = DecisionTreeClassifier(**params, ccp_alpha=alpha).fit(X, y, weights)
         assert np.average(model.tree_.impurity[model.apply(X)], weights=weights) == pytest.approx(

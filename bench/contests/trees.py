@@ -1,0 +1,111 @@
+"""Decision trees: fit and predict. We take float64; in fits, the peers get float32."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn.tree
+
+import fastsvm
+from bench.contest import Contest, Prepare
+from bench.linear_data import tf_idf
+from bench.workloads import Data, dense, generated, sparse
+from fastsvm._resources import usable_cores
+
+
+class OneDal:
+    """oneDAL's tree, which has no scikit-learn wrapper."""
+
+    def __init__(self, max_depth: int | None) -> None:
+        self.library, self.levels = import_module("daal4py"), max_depth + 1 if max_depth else 0
+
+    def fit(self, X: Any, y: Any) -> "OneDal":
+        self.classes, labels = np.unique(y, return_inverse=True)
+        self.options = {"nClasses": len(self.classes), "fptype": "float"}
+        training = self.library.decision_tree_classification_training(
+            **self.options, splitCriterion="gini", pruning="none", maxTreeDepth=self.levels
+        )
+        self.model = training.compute(X, labels[:, None].astype(X.dtype)).model
+        return self
+
+    def predict(self, X: Any) -> Any:
+        prediction = self.library.decision_tree_classification_prediction(**self.options)
+        return self.classes[prediction.compute(X, self.model).prediction[:, 0].astype(int)]
+
+
+def snap_ml(max_depth: int | None, histograms: bool) -> Any:
+    return import_module("snapml").DecisionTreeClassifier(
+        max_depth=max_depth, use_histograms=histograms, n_jobs=usable_cores(), random_state=0
+    )
+
+
+Make = Callable[..., Any]
+PEERS: dict[str, Make] = {
+    "Snap ML": partial(snap_ml, histograms=True),
+    "scikit-learn": partial(sklearn.tree.DecisionTreeClassifier, random_state=0),
+    "Snap ML exact": partial(snap_ml, histograms=False),
+    "oneDAL": OneDal,
+}
+
+
+def convert(X: Any, dtype: str) -> Any:
+    if not sp.issparse(X):
+        return X.astype(dtype, copy=False)
+    indices = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return sp.csr_matrix((X.data.astype(dtype), *indices), X.shape)
+
+
+def fitting(make: Make, max_depth: int | None, dtype: str) -> Prepare:
+    def prepare(data: Data) -> Callable[[], Any]:
+        X = convert(data.X, dtype)
+        return lambda: make(max_depth=max_depth).fit(X, data.y)
+
+    return prepare
+
+
+def predicting(make: Make, max_depth: int | None, dtype: str) -> Prepare:
+    def prepare(data: Data) -> Callable[[], Any]:
+        model = fitting(make, max_depth, "float32")(data)()
+        return partial(model.predict, convert(data.X_test, dtype))
+
+    return prepare
+
+
+def accuracy(data: Data, result: Any) -> float:
+    if hasattr(result, "predict"):
+        result = result.predict(convert(data.X_test, "float32"))
+    return 100 * float(np.mean(result == data.y_test))
+
+
+# The data, the depth, and the points of accuracy by which seeds differ, since they break ties.
+TREES: dict[str, tuple[Callable[[], Data], int | None, float]] = {
+    "covtype-10": (partial(dense, "covtype"), 10, 0.2),
+    "covtype": (partial(dense, "covtype"), None, 0.2),
+    "fashion-10": (partial(dense, "fashion_mnist"), 10, 0.2),
+    "ijcnn1": (partial(dense, "ijcnn1"), None, 0.2),
+    "20newsgroups": (partial(tf_idf, "20newsgroups"), None, 1),
+    "a9a": (partial(sparse, "a9a"), None, 0.5),
+    "generated": (partial(generated, 100_000, 30, 5), None, 0.5),
+}
+
+
+def contest(name: str, action: Callable[..., Prepare], ours: str, theirs: str) -> Contest:
+    load, depth, noise = TREES[name]
+    names = ["scikit-learn"] if name in ("20newsgroups", "a9a") else PEERS  # the rest need dense X
+    return Contest(
+        load,
+        action(fastsvm.DecisionTreeClassifier, depth, ours),
+        {peer: action(PEERS[peer], depth, theirs) for peer in names},
+        accuracy,
+        lambda quality, other: quality >= other - noise,
+    )
+
+
+CONTESTS = {f"fit-{name}": contest(name, fitting, "float64", "float32") for name in TREES} | {
+    f"predict-{name}-{dtype}": contest(name, predicting, dtype, dtype)
+    for name in TREES
+    for dtype in ("float64", "float32")
+}
