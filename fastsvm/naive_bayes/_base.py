@@ -16,16 +16,15 @@ from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.naive_bayes._statistics import merge
 
-ARRAY = rules.Rule("an array", lambda value: isinstance(value, list | tuple) or np.ndim(value) > 0)
 RULES = {
-    "alpha": rules.NON_NEGATIVE | ARRAY,
+    "alpha": rules.NON_NEGATIVE | rules.ARRAY,
     "binarize": rules.NONE | rules.NON_NEGATIVE,
-    "class_prior": rules.NONE | ARRAY,
+    "class_prior": rules.NONE | rules.ARRAY,
     "fit_prior": rules.BOOLEAN,
     "force_alpha": rules.BOOLEAN,
-    "min_categories": rules.NONE | rules.integer_from(1) | ARRAY,
+    "min_categories": rules.NONE | rules.integer_from(1) | rules.ARRAY,
     "norm": rules.BOOLEAN,
-    "priors": rules.NONE | ARRAY,
+    "priors": rules.NONE | rules.ARRAY,
     "var_smoothing": rules.NON_NEGATIVE,
 }
 

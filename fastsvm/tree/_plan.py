@@ -10,10 +10,9 @@ from fastsvm import _parameters as rules
 from fastsvm._trees import CRITERIA
 from fastsvm._typing import Array
 
-ARRAY = rules.Rule("an array", lambda value: isinstance(value, list | tuple) or np.ndim(value) > 0)
 SHARE = rules.number("a float in (0, 1]", lambda x: not isinstance(x, Integral) and 0 < x <= 1)
 RULES = {
-    "categorical_features": rules.NONE | rules.one_of("from_dtype") | ARRAY,
+    "categorical_features": rules.NONE | rules.one_of("from_dtype") | rules.ARRAY,
     "ccp_alpha": rules.number("a number of at least 0", lambda value: value >= 0),
     "class_weight": rules.COMMON_RULES["class_weight"]
     | rules.Rule("a list of dicts", lambda value: isinstance(value, list)),
@@ -25,7 +24,7 @@ RULES = {
     "min_samples_leaf": rules.integer_from(1) | SHARE,
     "min_samples_split": rules.integer_from(2) | SHARE,
     "min_weight_fraction_leaf": rules.number("a number in [0, 0.5]", lambda x: 0 <= x <= 0.5),
-    "monotonic_cst": rules.NONE | ARRAY,
+    "monotonic_cst": rules.NONE | rules.ARRAY,
     "splitter": rules.one_of("best", "random"),
 }
 

@@ -11,13 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _parameters as rules
 from fastsvm._categories import column_names
 from fastsvm.tree._classifier import DecisionTreeClassifier
-from fastsvm.tree._plan import ARRAY
 
 RULES = {
-    "class_names": rules.NONE | rules.BOOLEAN | ARRAY,
+    "class_names": rules.NONE | rules.BOOLEAN | rules.ARRAY,
     "decimals": rules.integer_from(0),
     "digits": rules.integer_from(1),
-    "feature_names": rules.NONE | ARRAY,
+    "feature_names": rules.NONE | rules.ARRAY,
     "label": rules.one_of("all", "root", "none"),
     "max_depth": rules.NONE | rules.integer_from(0),
     "precision": rules.integer_from(0),
