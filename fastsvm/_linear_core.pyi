@@ -31,7 +31,8 @@ class Losses:
     def assess(self, z: Floats, u: Floats | None, worker: Worker) -> Floats: ...
 
 class DualAscent:
-    gaps: Floats
+    scales: Floats
+    gap: float
     epochs: float
     def __init__(
         self,
@@ -60,6 +61,9 @@ def sweep(
     coupled: bool = False,
     moments: int = 0,
 ) -> Floats: ...
+def distances(
+    rows: Rows, centre: Floats, scales: Floats, first: int, out: Floats, worker: Worker
+) -> None: ...
 def gather(
     rows: Rows, ids: Array, scales: Floats, centre: Floats, out: Floats, worker: Worker
 ) -> None: ...

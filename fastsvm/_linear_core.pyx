@@ -9,5 +9,6 @@ from fastsvm._engine import dual_cd, inspection, lasso, passes
 GROUP = GROUP_WIDTH
 Kind = IntEnum("Kind", "MARGIN LOGISTIC SOFTMAX WORST_RIVAL", start=0, module=__name__)
 DualAscent, descend = dual_cd.DualAscent, lasso.descend
-Losses, gather, lined_zeros, sweep = passes.Losses, passes.gather, passes.lined_zeros, passes.sweep
+Losses, lined_zeros = passes.Losses, passes.lined_zeros
+distances, gather, sweep = passes.distances, passes.gather, passes.sweep
 any_exponent_full, rows_are_ordered = inspection.any_exponent_full, inspection.rows_are_ordered

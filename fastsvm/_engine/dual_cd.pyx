@@ -7,7 +7,7 @@ of a constant column, pulled toward where the last epoch left it: an augmented L
 from libc.stdint cimport uint64_t
 
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.linear cimport GROUP, Ascent
+from fastsvm._engine.linear cimport GROUP, SOFTMAX, Ascent
 from fastsvm._engine.passes cimport Losses, linear_loops, numbers, row_scratch
 from fastsvm._engine.rows cimport Rows, Span, part_of
 from fastsvm._engine.team cimport Worker
@@ -18,9 +18,11 @@ cdef enum:
     TASK_ENTRIES = 1 << 18  # between looks at the clock
     REST = 2  # idle visits after which a row waits for the next round
 
+# These took the fewest visits over thirteen problems, most of them text.
+cdef double TRIFLE = 0.3  # of the mean gap in the last epoch
 cdef double MAX_BUSY_SHARE = 0.7  # above it, every epoch may as well visit every row
-cdef double ROUND_GAIN = 0.02  # the share of a round's first gap at which it ends
-cdef double ROUND_WORK = 4  # epochs' worth of visits at which it ends anyway
+cdef double ROUND_GAIN = 2e-4  # the share of the gap at which the busy rows have had enough
+cdef double ROUND_WORK = 4  # epochs' worth of visits at which they have had enough anyway
 
 
 cdef class DualAscent:
@@ -32,7 +34,8 @@ cdef class DualAscent:
     cdef double[::1] anchor
     cdef uint64_t random
     cdef bint free_intercept
-    cdef readonly object gaps  # by column: the estimate from the last epoch
+    cdef readonly object scales  # by problem, for the caller to set: one over the objective
+    cdef readonly double gap  # the largest relative gap in the last epoch, roughly
     cdef readonly double epochs  # visits so far, for each row
 
     def __cinit__(
@@ -43,33 +46,33 @@ cdef class DualAscent:
         require(losses.n_rows == n, "One loss for each row.")
         cdef double[::1] norms = np.full(n, -1.0), scratch = np.zeros(4 * line)
         cdef unsigned char[::1] idle = np.zeros(n, np.uint8)
-        cdef double[::1] gaps = np.zeros(line)
-        self.owners = rows, losses, W, U, norms, scratch, idle
-        self.gaps = np.asarray(gaps)[:width]
+        cdef double[::1] gaps = np.zeros(line), scales = np.zeros(line)
+        self.owners = rows, losses, W, U, norms, scratch, idle, gaps
+        self.scales = np.asarray(scales)[:1 if losses.loss.kind >= SOFTMAX else width]
         self.state = Ascent(
             <void*>rows, losses.loss, numbers(W, rows.n_columns + 1, width), numbers(U, n, width),
-            &norms[0], stiffness, &idle[0], &gaps[0], &scratch[0],
+            &norms[0], stiffness, &gaps[0], &scales[0], 0, &idle[0], &scratch[0],
         )
         self.order = np.arange(n, dtype=np.intc)
         self.anchor = W[rows.n_columns] + stiffness * U.sum(axis=0)
         self.random, self.free_intercept = seed, free_intercept
 
     def run(self, double epochs, double goal, Worker worker not None):
-        """Go on for at least one round, until `epochs` or until the summed gap is below `goal`.
+        """Go on for at least one round, until `epochs` or until `gap` is below `goal`.
 
-        A round visits every row once, and then the busy ones for as long as that pays.
+        A round visits the busy rows for as long as that pays, and then every row once.
         """
         cdef Py_ssize_t size, n = self.order.shape[0]
-        cdef double gap, enough, last
+        cdef double enough, last
         with nogil:
             while True:
-                gap = self.visit(n, worker)
-                enough, last = max(ROUND_GAIN * gap, goal), self.epochs + ROUND_WORK
+                enough, last = ROUND_GAIN * self.gap, self.epochs + ROUND_WORK
                 size = self.busy_first(n)
-                while 0 < size < MAX_BUSY_SHARE * n and gap > enough and self.epochs < last:
-                    gap = self.visit(size, worker)
+                while 0 < size < MAX_BUSY_SHARE * n and self.gap > enough and self.epochs < last:
+                    self.visit(size, worker)
                     size = self.busy_first(size)
-                if not gap > goal or self.epochs >= epochs or worker.out_of_time():
+                self.visit(n, worker)
+                if not self.gap > goal or self.epochs >= epochs or worker.out_of_time():
                     break
 
     cdef Py_ssize_t busy_first(self, Py_ssize_t size) noexcept nogil:
@@ -79,10 +82,10 @@ cdef class DualAscent:
             count += self.state.idle[self.order[count]] < REST
         return count
 
-    cdef double visit(self, Py_ssize_t size, Worker worker) except? -1 nogil:
+    cdef int visit(self, Py_ssize_t size, Worker worker) except -1 nogil:
         """One epoch over the first rows of the order, shuffled."""
         cdef Py_ssize_t k, other, first = 0, width = self.state.loss.width
-        cdef double gap = 0, move, entries = (<Rows>self.state.rows).mean_size + 8
+        cdef double gap, move, entries = (<Rows>self.state.rows).mean_size + 8
         cdef Py_ssize_t step = 1 + <Py_ssize_t>(TASK_ENTRIES / entries / (1 + width // GROUP))
         cdef double* intercept = self.state.W + (<Rows>self.state.rows).n_columns * width
         cdef char* scratch = row_scratch(<Rows>self.state.rows, 1, worker)
@@ -101,7 +104,10 @@ cdef class DualAscent:
             )
             first += step
             worker.poll()
-        self.epochs += <double>size / self.order.shape[0]
+        self.epochs += (size + 1.0) / (self.order.shape[0] + 1)
+        self.gap = self.state.trifle = 0
         for k in range(width):
-            gap += self.state.gaps[k]
-        return gap
+            gap = self.state.gaps[k] * self.state.scales[k]
+            self.gap = self.gap if gap <= self.gap else gap  # which keeps a NaN
+            self.state.trifle += TRIFLE * gap / size
+        return 0

@@ -4,7 +4,7 @@
 # each row or column of the data. Scores take any width; the rest take 1, or a multiple of GROUP.
 # For row i, z = x·w + b is its score, u the slope of its loss at z, and h the curvature.
 
-from fastsvm._engine.rows cimport Span
+from fastsvm._engine.rows cimport Row, Span
 
 cdef enum:
     GROUP = 8  # doubles in a cache line
@@ -57,14 +57,21 @@ cdef struct Ascent:
     double* U
     double* norms  # by row: its squared length, or -1 until its first visit
     double stiffness  # the squared value of the constant column that stands for the intercept
-    unsigned char* idle  # by row: visits in a row that changed nothing
-    double* gaps  # += each visited row's share of the duality gap, roughly; at least GROUP numbers
+    # These two have at least GROUP numbers.
+    double* gaps  # += each visited row's share of the duality gap, roughly
+    const double* scales  # what a gap counts for in each column
+    double trifle  # a visit to a row whose gaps count for no more is idle
+    unsigned char* idle  # by row: idle visits in a row, up to a limit
     double* scratch  # 4 max(width, GROUP) numbers
 
 # `scratch` is for HEIGHT + 1 rows, each of `scratch_size` bytes, and then HEIGHT × width numbers.
 # `sums` are two lines of max(width, GROUP) numbers. With a width of 1, each line must be added up.
 cdef struct LinearLoops:
     void (*sweep)(const Sweep* job, Span span, char* scratch) noexcept nogil
+    # Σ scales (row - centre)², which is `empty` for a row of zeros.
+    double (*distance)(
+        Row row, const double* centre, const double* scales, double empty
+    ) noexcept nogil
     # Set u and h. Add up the first and second derivatives along dz.
     void (*derive)(const Loss* loss, const Point* point, Span span, double* sums) noexcept nogil
     # Add up the loss at z and, unless u is NULL, the gap in Fenchel's inequality for z and u.

@@ -125,6 +125,23 @@ def gather(
         worker.poll()
 
 
+def distances(
+    Rows rows not None, const double[::1] centre, const double[::1] scales, Py_ssize_t first,
+    double[::1] out, Worker worker not None,
+):
+    """out[k] = Σ scales (X[first + k] - centre)²"""
+    require(centre.shape[0] == scales.shape[0] == rows.n_columns, "The widths differ.")
+    require(0 <= first <= rows.n_rows - out.shape[0], "A row number is out of range.")
+    cdef char* scratch = row_scratch(rows, 1, worker)
+    cdef double empty = np.square(centre) @ scales
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(out.shape[0]):
+            out[i] = loops.distance(rows.read(first + i, scratch), &centre[0], &scales[0], empty)
+            if i % 256 == 0:
+                worker.poll()
+
+
 cdef struct LossJob:
     const Loss* loss
     Point point

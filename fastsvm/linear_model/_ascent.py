@@ -55,7 +55,7 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
     objective, free = batch.objective, batch.objective.constant == math.inf
     stiffness = objective.constant**2
     if free:
-        least = 10 * batch.unit**objective.kinked / batch.masses[batch.used].min()
+        least = 10 * batch.unit**objective.kinked / batch.masses.min(where=batch.used, initial=math.inf)
         stiffness = STIFFNESS * batch.data.mean_square + least
     U, z = np.zeros(batch.costs.shape), np.empty(batch.costs.shape)
     if warm:
@@ -67,18 +67,19 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
         batch.data.rows, batch.losses, W, U, stiffness, free, limits.seed
     )
     stride, budget = 3 * CALL_SECONDS / epoch_seconds(batch), min(budget, limits.max_iter)
-    history = [(0.0, math.inf)]
-    value, goal, caution = None, 0.0, 1.0
+    history, value, caution = [(0.0, math.inf)], None, 1.0
+    ascent.scales[:] = ratio(np.ones(1), batch.total(batch.masses) * batch.unit)
     while True:
-        ascent.run(min(1.1 * ascent.epochs + stride, budget), goal, batch.worker)
-        size = _least_objective(batch, U) if value is None else value
-        rough = ratio(batch.total(ascent.gaps), size).max()
-        check_finite(rough)
+        ascent.run(min(1.1 * ascent.epochs + stride, budget), limits.aim / caution, batch.worker)
+        scales = ratio(np.ones(1), _least_objective(batch, U) if value is None else value)
+        rough = ascent.gap * max(ratio(scales, ascent.scales).max(), 1e-3)
+        ascent.scales[:] = np.where(scales > 0, scales, ascent.scales)
+        check_finite(np.array(rough))
         (earlier, before), epochs = history[len(history) * 2 // 3], ascent.epochs
         history.append((epochs, rough))
         rate = math.log(before / rough) / max(epochs - earlier, 1e-9) if rough and before else 0
-        expected = rough * math.exp(-min(max(rate, 0), 1.0))  # the estimate is half an epoch old
-        slow = epochs > budget / 4 and math.log(max(rough / limits.aim, 1)) > rate * budget
+        expected = rough * math.exp(-min(max(rate, 0), 1.5))  # the estimate is half an epoch old
+        slow = epochs > budget / 4 and rough > 10 * limits.aim and math.log(max(rough / limits.aim, 1)) > rate * budget
         stop = limits.tick(rough) or slow or epochs >= budget
         if stop or expected * caution <= limits.aim:
             loss, slack = batch.losses.assess(batch.scores(W, z), U, batch.worker)
@@ -90,7 +91,6 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
             if stop or gap.max() <= limits.aim:
                 return Result(W, U, value, gap, min(math.ceil(epochs), limits.max_iter))
             caution = gap.max() / max(expected, 1e-300)
-        goal = limits.aim / caution * size.min(where=size > 0, initial=size.max())
 
 
 def _least_objective(batch: Batch, U: Floats) -> Floats:

@@ -10,6 +10,7 @@ from fastsvm.linear_model._metric import Metric, gram_seconds
 from fastsvm.linear_model._problem import Batch, ratio
 
 FORCING = 0.1  # the share of the residual that is left
+FINAL_FORCING = 1e-3  # for a step so small that it may end the fit
 MAX_STEPS = 500
 FIRST_PASSES = 40  # Gram matrices that cost less are formed at once; others when they would pay
 FRESH_PASSES = 4  # those that cost less are formed for every direction
@@ -28,7 +29,7 @@ class ConjugateGradients:
         reduced = centring.reduce(G)
         return batch.inner(reduced, reduced) / (2 * batch.objective.l2) + centring.gain(G)
 
-    def direction(self, W: Floats, G: Floats, h: Floats, live: Array) -> tuple[Floats, Array]:
+    def direction(self, W: Floats, G: Floats, h: Floats, live: Array, small: Floats) -> tuple[Floats, Array]:
         """A step for each live problem, and whether it is near enough Newton's to judge by."""
         batch, metric = self.batch, self.metric
         columns, curved = (
@@ -53,12 +54,14 @@ class ConjugateGradients:
         if fresh and metric.close:
             return search, live
         D, size = batch.zeros(), batch.inner(residual, search)
-        goal, busy = FORCING**2 * size, live
+        first, gain, busy = size, 0.0, live
         for _ in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
             bent = batch.curve(search, h)
             curvature = batch.inner(search, bent)
             step = ratio(size, curvature) * busy
             D += np.where(curvature > 0, step, ~D[:1].any(axis=0) * 1.0) * search
+            gain = gain + step * size / 2
+            goal = first * np.where(gain > small, FORCING, FINAL_FORCING) ** 2
             residual -= step * bent
             solved, self.spent = metric.solve(residual), self.spent + one_pass
             size, before = batch.inner(residual, solved), size

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from fastsvm import _core, _linear_core
 from fastsvm._typing import Array, Floats, Matrix
-from fastsvm.linear_model._metric import Centring, own_curvatures, sample_rows
+from fastsvm.linear_model._metric import Centring, own_curvatures
 from fastsvm.linear_model._problem import Batch
 
 NEWCOMERS = 100  # columns that may join a working set at once, or as many as it has
@@ -49,7 +49,7 @@ class Subproblem:
         l1[-1] = objective.l1 / objective.constant if objective.constant else math.inf
         l2[-1] = batch.intercept_ridge
         # A sample may miss the few rows that have a rare column.
-        spread = np.append((owner.spread[members, column] - centring.noise[members, column]), 0)
+        spread = np.append((centring.spread[members, column] - centring.noise[members, column]), 0)
         l2 += (spread - norms) * (norms < spread / 2) + 1e-10 * norms + owner.least
         self.terms, self.w = np.stack([g, l1, l2, norms, start]), start.copy()
         self.A, self.rows, self.roots = A, _core.Rows(A), roots
@@ -68,7 +68,7 @@ class Subproblem:
 
 class WorkingSets:
     def __init__(self, batch: Batch, team: _core.Team) -> None:
-        self.batch, self.team, self.centring = batch, team, Centring(batch)
+        self.batch, self.team, self.centring = batch, team, Centring(batch, team)
         self.least = 1e-12 * batch.objective.l1  # curvature, so that every step is finite
 
     def bound(self, W: Floats, G: Floats, z: Floats, u: Floats) -> Floats | float:
@@ -86,17 +86,20 @@ class WorkingSets:
         slack = batch.losses.assess(z, scale * u, batch.worker)[1]
         return fixed + scale * batch.inner(w, pull) + slack
 
-    def direction(self, W: Floats, G: Floats, h: Floats, live: Array) -> tuple[Floats, Array]:
+    def direction(self, W: Floats, G: Floats, h: Floats, live: Array, small: Floats) -> tuple[Floats, Array]:
         """A step for each live problem, and whether it is near enough Newton's to judge by."""
         batch, own = self.batch, own_curvatures(self.batch, h)
-        self.W, self.G, self.spread = W, G, self.centring.update(own)
+        self.W, self.G = W, G
+        self.centring.update(own)
         columns, D = np.flatnonzero(live & batch.used), batch.zeros()
         pull = np.abs(self.centring.reduce(G))
-        sets = [self._members(W[:-1, k], pull[:, k], self.spread[:, k]) for k in columns]
+        sets = [self._members(W[:-1, k], pull[:, k], self.centring.spread[:, k]) for k in columns]
         sure = live.copy()
         if batch.objective.coupled:
             sure[0] = self._solve_coupled(columns, sets, h, own, D)
             return D, sure
+
+        self.centring.prepare(own, min(self._size(len(members)) for members in sets))
 
         def solve(at: int, worker: _core.Worker) -> bool:
             ids, weights = self._sample(own[:, columns[at]], len(sets[at]))
@@ -117,13 +120,14 @@ class WorkingSets:
             keen = keen[np.argpartition(-gains, room)[:room]]
         return np.sort(np.concatenate([held, keen]))
 
-    def _sample(self, h: Floats, n_members: int) -> tuple[Array, Floats]:
+    def _size(self, n_members: int) -> int:
+        """Rows for a sample, in which a typical column has enough entries."""
         data = self.batch.data
-        size = max(
-            ROWS_PER_COLUMN * n_members * data.n_rows * data.n_columns / max(data.X.size, 1),
-            SAMPLE_ENTRIES / (n_members + 1),
-        )
-        ids, weights, _ = sample_rows(h, int(size) + 1)
+        density = max(data.X.size, 1) / data.n_rows / data.n_columns
+        return 1 + int(max(ROWS_PER_COLUMN * n_members / density, SAMPLE_ENTRIES / (n_members + 1)))
+
+    def _sample(self, h: Floats, n_members: int) -> tuple[Array, Floats]:
+        ids, weights, _ = self.centring.sample(h, self._size(n_members))
         return (ids, weights) if len(ids) else (np.zeros(1, np.intc), np.zeros(1))
 
     def _rows(self, ids: Array) -> Matrix:
@@ -135,6 +139,7 @@ class WorkingSets:
     ) -> bool:
         """The classes take turns, each seeing how the others have moved the scores."""
         total = np.einsum("ij->i", own)
+        self.centring.prepare(total, self._size(sum(map(len, sets))))
         ids, weights = self._sample(total, sum(map(len, sets)))
         sample, factors = self._rows(ids), weights / np.maximum(total[ids], 1e-300)
         h, own = h[ids].T * factors, own[ids].T * factors

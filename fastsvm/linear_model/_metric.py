@@ -18,6 +18,7 @@ MAX_GRAM_SIDE = 3000  # a factorisation cannot be interrupted, and this one take
 GRAM_BYTES = 1 << 28  # for all Gram matrices, unless a float32 copy of X would take more
 ROWS_PER_COLUMN = 8  # in a sample: conjugate gradients then gain a digit in three steps
 AMPLE_ROWS_PER_COLUMN = 200  # such a sample needs no conjugate gradients
+WHOLE = 1.5  # times the size of a sample: fewer rows are all taken
 BLOCK_ROWS, BLOCK_VALUES = 768, 1 << 16  # the larger of these is multiplied at once
 
 
@@ -40,21 +41,16 @@ def gram_seconds(data: Data, count: int, n_rows: float = math.inf) -> float:
     return count * (2 * CALL_SECONDS + (n_rows + side) * _row_seconds(data))
 
 
-def sample_rows(h: Floats, size: int) -> tuple[Array, Floats, bool]:
-    """Up to `size` rows, drawn in proportion to h, with weights; and whether they are all."""
-    ids = np.flatnonzero(h > 0)
-    h = h[ids] if len(ids) < len(h) else h
-    if len(ids) <= 1.5 * size:
-        return ids.astype(np.intc), h, True
-    cut = h.sum() / size  # rows above the cut are certain, and the others weigh that much
-    cut = min(cut, np.minimum(h, cut).sum() / size)
-    marks = np.cumsum(np.minimum(h, cut))
+def _draw(needs: Floats, size: int) -> tuple[Array, Floats]:
+    """About `size` places, each with a chance in proportion to its need; and those chances."""
+    cut = needs.sum() / size  # places above the cut are certain
+    cut = min(cut, np.minimum(needs, cut).sum() / size)
+    marks = np.cumsum(np.minimum(needs, cut))
     # One point in each stretch, at irregular places that no period in the data can match.
     points = np.arange(int(marks[-1] / cut))
     drawn = np.searchsorted(marks, (points + points * 0.6180339887498949 % 1) * cut)
-    certain = np.flatnonzero(h >= cut)
-    drawn = np.concatenate([certain, drawn[h[drawn] < cut]])
-    return ids[drawn].astype(np.intc), np.maximum(h[drawn], cut), False
+    drawn = np.concatenate([np.flatnonzero(needs >= cut), drawn[needs[drawn] < cut]])
+    return drawn, np.minimum(needs[drawn] / cut, 1)
 
 
 def own_curvatures(batch: Batch, h: Floats) -> Floats:
@@ -67,25 +63,54 @@ def own_curvatures(batch: Batch, h: Floats) -> Floats:
 
 
 class Centring:
-    """The mean row and the total curvature of each column, as last seen."""
+    """The mean row, the total curvature and the spreads of each column, as last seen."""
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch, self.means = batch, np.zeros((batch.data.n_columns, batch.width))
+    def __init__(self, batch: Batch, team: _core.Team) -> None:
+        self.batch, self.team = batch, team
+        self.means = np.zeros((batch.data.n_columns, batch.width))
         self.mass = np.maximum(batch.masses / batch.data.n_rows, 1e-300)
         self.known = not batch.objective.constant
+        self.noise: Floats | float = 0.0  # of rounding in the spreads, and in their gradients
+        self.leverages: Floats | None = None
 
-    def update(self, h: Floats) -> Floats:
-        """Move to the curvatures h, and return the diagonal of the centred Gram matrices."""
+    def update(self, h: Floats) -> None:
+        """Move to the curvatures h. The spreads are the diagonals of the centred Gram matrices."""
         sums, squares = self.batch.moments(h, 2)
         spread, self.known = squares[:-1], True
-        self.noise = 1e-13 * spread
+        self.noise = np.maximum(1e-13 * spread, 0 if self.batch.objective.l2 else self.noise)
         if self.batch.objective.constant:
             mass = sums[-1] + self.batch.intercept_ridge
             # Where no row is curved, the last centre serves.
             np.divide(sums[:-1], mass, out=self.means, where=mass > 1e-200)
             self.mass = np.where(mass > 1e-200, mass, self.mass)
             spread -= sums[:-1] * self.means
-        return np.maximum(spread, 0, out=spread)
+        self.spread = np.maximum(spread, 0, out=spread)
+
+    def prepare(self, h: Floats, size: int) -> None:
+        """Before sampling, measure once how far out each row lies, in standard deviations."""
+        data, ridge = self.batch.data, self.batch.objective.l2 + 1e-200
+        if self.leverages is not None or np.count_nonzero(h > 0, axis=0).max() <= WHOLE * size:
+            return
+        centre = self.means @ (self.mass / self.mass.sum())
+        scales = 1 / ((self.spread + self.noise).sum(axis=1) + ridge)
+        lengths, n_parts = np.empty(data.n_rows), self.team.size
+
+        def measure(part: int, worker: _core.Worker) -> None:
+            first, last = (data.n_rows * k // n_parts for k in (part, part + 1))
+            _linear_core.distances(data.rows, centre, scales, first, lengths[first:last], worker)
+
+        self.team.map(measure, n_parts)
+        self.leverages = np.maximum(lengths, 0) + (abs(lengths.mean()) / 4 or 1)
+
+    def sample(self, h: Floats, size: int) -> tuple[Array, Floats, bool]:
+        """About `size` rows whose weighted Gram matrix stands for all; and whether they are all."""
+        ids = np.flatnonzero(h > 0)
+        h, complete = h[ids] if len(ids) < len(h) else h, len(ids) <= WHOLE * size
+        if not complete:
+            assert self.leverages is not None
+            drawn, chances = _draw(h * self.leverages[ids], size)
+            ids, h = ids[drawn], h[drawn] / chances
+        return ids.astype(np.intc), h, complete
 
     def reduce(self, G: Floats) -> Floats:
         """The gradient for the weights, if the intercept moves with them."""
@@ -98,19 +123,20 @@ class Centring:
 
 class Metric:
     def __init__(self, batch: Batch, team: _core.Team) -> None:
-        self.batch, self.team, self.centring = batch, team, Centring(batch)
+        self.batch, self.team, self.centring = batch, team, Centring(batch, team)
         self.factors: dict[int, Floats] = {}
         self.close = False  # whether this is so near the Hessian that it may stand for it
 
     def update(self, h: Floats, columns: Array | None) -> None:
         """Take the Gram matrices of these `columns`, or diagonals if that is None."""
         batch, h = self.batch, own_curvatures(self.batch, h)
-        self.spread = self.centring.update(h)
+        self.centring.update(h)
         self.factors, self.close = {}, columns is not None and not batch.objective.coupled
         if columns is None:
-            self.diagonal = self.spread + self.centring.noise + (batch.objective.l2 or 1e-200)
+            self.diagonal = self.centring.spread + self.centring.noise + (batch.objective.l2 or 1e-200)
             return
         size = sample_size(batch.data, batch.data.n_columns, len(columns))
+        self.centring.prepare(h, size)
         n_parts = max(1, self.team.size // len(columns))
         if n_parts == 1:
             whole = lambda at, worker: self._whole(h, columns[at], size, worker)  # noqa: E731
@@ -120,7 +146,7 @@ class Metric:
         self.factors = dict(zip(columns.tolist(), factors, strict=True))
 
     def _sample(self, h: Floats, column: int, size: int) -> tuple[Array, Floats, bool]:
-        ids, weights, complete = sample_rows(h[:, column], size)
+        ids, weights, complete = self.centring.sample(h[:, column], size)
         if not complete and len(ids) < AMPLE_ROWS_PER_COLUMN * self.batch.data.n_columns:
             self.close = False
         return ids, weights, complete
@@ -164,9 +190,9 @@ class Metric:
             gram += batch.intercept_ridge * np.outer(mean, mean)
         diagonal = gram.reshape(-1)[:: len(gram) + 1]
         if not complete:  # a sample may miss the few rows that have a rare column
-            spread = self.spread[:, column] - noise
+            spread = self.centring.spread[:, column] - noise
             np.copyto(diagonal, spread, where=diagonal < spread / 2)
-        diagonal += batch.objective.l2 or noise / 1e3 + 1e-200
+        diagonal += batch.objective.l2 or noise + 1e-200
         for jitter in (1e-13, 1e-10, 1e-7):
             diagonal *= 1 + jitter
             try:

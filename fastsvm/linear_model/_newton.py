@@ -18,8 +18,11 @@ from fastsvm.linear_model._problem import Batch, Limits, Result, check_finite, r
 DOUBT = 1e4  # the distance to the optimum is taken to be at most this many decrements
 # In units of a typical residual. The first smoothing spans all rows, as least squares does.
 COLD_SMOOTHING, WARM_SMOOTHING, LEAST_SMOOTHING = 2.5, 0.3, 1e-7
-SHARPENING = 0.35
-NEARLY_SOLVED = 0.5  # a decrement of this share of the gap that the smoothing leaves
+# These four took the fewest steps over eleven problems, from separable to very noisy ones.
+NEARLY_SOLVED = 0.1  # a decrement of this share of the gap that the smoothing leaves ...
+WHOLE_STEP = 0.8  # ... and a step this long
+SLOW_GAIN = 0.25  # if a new centre leaves more of that gap, the smoothing is cut ...
+SHARPENING = 0.4  # ... to this share
 MAX_TRIALS = 40
 
 
@@ -29,7 +32,7 @@ class Point:
     def __init__(self, batch: Batch, W: Floats, U: Floats | None, warm: bool) -> None:
         self.batch, self.z = batch, batch.scores(W)
         self.u, self.h, self.dz = (np.empty(self.z.shape) for _ in range(3))
-        self.anchor, self.smoothing = None, np.zeros(batch.n_problems)
+        self.anchor, (self.smoothing, self.slack) = None, np.zeros((2, batch.n_problems))
         if batch.objective.kinked:
             self.anchor = np.zeros(self.z.shape) if U is None else U
             self.smoothing += batch.unit * (WARM_SMOOTHING if warm else COLD_SMOOTHING)
@@ -40,14 +43,16 @@ class Point:
             self.z, dz, step, self.anchor, self.smoothing, self.u, self.h, self.batch.worker
         )
 
-    def sharpen(self, chosen: Array) -> None:
+    def recentre(self, chosen: Array, slack: Floats) -> None:
+        """Update the multipliers of the `chosen` problems, whose smoothing leaves such gaps."""
         assert self.anchor is not None
         np.copyto(self.anchor, self.u, where=chosen)
         sharper = np.maximum(SHARPENING * self.smoothing, LEAST_SMOOTHING * self.batch.unit)
-        self.smoothing = np.where(chosen, sharper, self.smoothing)
+        self.smoothing = np.where(chosen & (slack > SLOW_GAIN * self.slack), sharper, self.smoothing)
+        self.slack = np.where(chosen, slack, self.slack)
         self._derive(None, np.zeros(len(chosen)))
 
-    def advance(self, W: Floats, D: Floats, fall: Floats, kinks: Floats | float) -> None:
+    def advance(self, W: Floats, D: Floats, fall: Floats, kinks: Floats | float) -> Floats:
         """Move W to about the lowest point along D, where the objective starts to `fall` so fast.
 
         `kinks` is what the whole step adds to the L1 penalty. It is spread evenly along the
@@ -74,6 +79,7 @@ class Point:
             step = np.where(busy, guess, step)
         W += step * D
         self.z += np.multiply(self.dz, step, out=self.dz)
+        return step
 
 
 def newton(
@@ -98,16 +104,17 @@ def newton(
         live = (gap > limits.aim) | (n_iter == 0) & (value > 0)
         if limits.tick(gap.max()) and n_iter or not live.any() or n_iter == limits.max_iter:
             break
-        D, sure = finder.direction(W, G, point.h, live)
+        small = limits.aim * np.maximum(value, floor) / DOUBT
+        D, sure = finder.direction(W, G, point.h, live, small)
         kinks = batch.lasso(W + D) - batch.lasso(W) if objective.l1 else 0.0
         fall = -batch.inner(G, D) - kinks
         check_finite(fall)
         lower = np.where(
             sure & live, np.maximum(lower, value - slack - DOUBT * abs(fall) / 2), lower
         )
-        point.advance(W, D, fall, kinks)
+        step = point.advance(W, D, fall, kinks)
         if objective.kinked:
-            ready = live & (fall / 2 < NEARLY_SOLVED * slack) & (slack > limits.aim / 2 * value)
-            if ready.any():
-                point.sharpen(ready)
+            solved = (fall / 2 < NEARLY_SOLVED * slack) & ((step > WHOLE_STEP) | (fall < small))
+            if (ready := live & solved & (slack > limits.aim / 2 * value)).any():
+                point.recentre(ready, slack)
     return Result(W, point.u, value, gap, n_iter)

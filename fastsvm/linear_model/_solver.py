@@ -65,25 +65,33 @@ class Solver:
 
             return Limits(max(aim, FINEST_AIM), self.max_iter, self.seed, tick)
 
-        def begin(index: int, worker: _core.Worker) -> tuple[Batch, Floats, Result | None]:
-            batch, W = self._open(groups[index], costs, targets, start, worker)
-            budget = epochs_worth_trying(batch) if batch.used.any() else 0
-            if not budget:
-                return batch, W, None
-            own, guess = limits(index), batch.zeros()
-            guess[-1 if start is None else slice(None)] = W[-1 if start is None else slice(None)]
-            own = own._replace(aim=max(own.aim, ASCENT_AIM))
-            return batch, W, ascend(batch, guess, start is not None, budget, own)
+        def keep(index: int, result: Result) -> None:
+            size, own = len(groups[index]), slice(groups[index].start, groups[index].stop)
+            whole.W[:, own], whole.n_iter[own] = result.W[:, :size], result.n_iter
+            whole.objective[own], whole.gap[own] = result.objective[:size], result.gap[:size]
+
+        def open_group(index: int, worker: _core.Worker) -> tuple[Batch, Floats]:
+            batch, W = opened.pop(index, None) or self._open(groups[index], costs, targets, start)
+            batch.worker = worker
+            return batch, W
+
+        def begin(index: int, worker: _core.Worker) -> Result | None:
+            batch, W = open_group(index, worker)
+            own = limits(index)._replace(aim=max(aim, ASCENT_AIM))
+            result = ascend(batch, W, start is not None, budget, own)
+            if self.tol < ASCENT_AIM or result.gap.max() > max(own.aim, self.tol / 10):
+                return result
+            keep(index, result)
+            return None
 
         # Coordinate ascent takes a thread for each group. Newton's method takes them all.
-        for first in range(0, len(groups), self.team.size):
-            wave = range(first, min(first + self.team.size, len(groups)))
-            begun = self.team.map(lambda at, worker, wave=wave: begin(wave[at], worker), len(wave))
-            for index in wave:
-                result = self._finish(*begun.pop(0), start is not None, limits(index))
-                size, own = len(groups[index]), slice(groups[index].start, groups[index].stop)
-                whole.W[:, own], whole.n_iter[own] = result.W[:, :size], result.n_iter
-                whole.objective[own], whole.gap[own] = result.objective[:size], result.gap[:size]
+        opened = {0: self._open(groups[0], costs, targets, start)}
+        budget = epochs_worth_trying(opened[0][0])
+        begun = self.team.map(begin, len(groups)) if budget else [None] * len(groups)
+        for index, rough in enumerate(begun):
+            if rough is not None or not budget:
+                batch, W = open_group(index, self.team.workers[0])
+                keep(index, self._finish(batch, W, rough, start is not None, limits(index)))
         return whole
 
     def _groups(self, n_scores: int) -> list[range]:
@@ -94,6 +102,8 @@ class Solver:
             GROUP_BYTES, 4 * data.X.size
         ):
             count = n_scores
+        elif count > 1 and data.sparse:  # an equal share for each thread
+            count = min(-(-count // self.team.size) * self.team.size, n_scores)
         return [range(n_scores * k // count, n_scores * (k + 1) // count) for k in range(count)]
 
     def _open(
@@ -102,7 +112,6 @@ class Solver:
         costs: Callable[[int], Floats],
         targets: Floats | None,
         start: Floats | None,
-        worker: _core.Worker,
     ) -> tuple[Batch, Floats]:
         """The problems of a group, and weights to start from."""
         objective, size = self.objective, len(group)
@@ -125,7 +134,7 @@ class Solver:
                 intercepts[k] = (positive - negative) / (positive + negative)
             table[:, k] = 0 if settled[k] else column
         batch = Batch(
-            objective, self.data, table, None if targets is None else targets[:, None], worker
+            objective, self.data, table, None if targets is None else targets[:, None], self.team.workers[0]
         )
         W = batch.zeros()
         W[-1, :size] = intercepts if free else 0
@@ -140,10 +149,8 @@ class Solver:
     def _finish(
         self, batch: Batch, W: Floats, ascended: Result | None, warm: bool, limits: Limits
     ) -> Result:
-        batch.worker, U = self.team.workers[0], None
+        U = None
         if ascended is not None:
-            if ascended.gap.max() <= max(limits.aim, self.tol / 10) and self.tol >= ASCENT_AIM:
-                return ascended
             value = batch.losses.assess(batch.scores(W), None, batch.worker)[0] + batch.penalty(W)
             better = ascended.objective < value
             np.copyto(W, ascended.W, where=better)

@@ -11,21 +11,21 @@ cdef enum:
     MAX_IDLE = 255
 
 
-cdef inline void step_row(
+cdef inline double step_row(
     Ascent* state, Py_ssize_t first, vec q, const double* z, double* u
 ) noexcept nogil:
-    """The new slopes of the row whose numbers start at `first`."""
+    """Find new slopes for the row that starts at `first`. Returns what its gaps count for."""
     cdef const Loss* loss = &state.loss
     cdef Py_ssize_t at, count, width = loss.width
     cdef const double* u0 = state.U + first
     cdef loose_vec* row_costs = vectors(loss.costs + first)
     cdef int v, size = <int>((width + LANES - 1) // LANES)
-    cdef double unused = 0
-    cdef vec costs, old, scores, gap, h
+    cdef double unused = 0, whole = 0
+    cdef vec costs, old, scores, gap, h, counted = splat(0)
     if loss.kind == SOFTMAX:
-        softmax_step(row_costs, vectors(z), size, q, vectors(u0), vectors(u), vectors(state.gaps))
+        whole = softmax_step(row_costs, vectors(z), size, q, vectors(u0), vectors(u))
     elif loss.kind > SOFTMAX:
-        assess_coupled(loss.kind, row_costs, vectors(z), vectors(u0), size, &unused, state.gaps)
+        assess_coupled(loss.kind, row_costs, vectors(z), vectors(u0), size, &unused, &whole)
         rival_slopes(row_costs, vectors(z), size, q, vectors(u0), vectors(u), vectors(u) + size)
     else:
         for v in range(size):
@@ -39,6 +39,10 @@ cdef inline void step_row(
                 gap = margin_loss(loss, costs, scores) + margin_conjugate(loss, costs, scores, old)
                 store(u + at, margin_slope(loss, costs, scores, q, old, &h))
             add_to(state.gaps + at, gap)
+            counted = madd(gap, load(state.scales + at), counted)
+        return lane(counted if width == 1 else spread_sum(counted), 0)
+    state.gaps[0] += whole
+    return whole * state.scales[0]
 
 
 cdef inline void ascend_rows(
@@ -51,6 +55,7 @@ cdef inline void ascend_rows(
     cdef Py_ssize_t ahead = 1 + min(
         <Py_ssize_t>(ENTRIES_AHEAD / ((<Rows>state.rows).mean_size + 1)), MAX_ROWS_AHEAD
     )
+    cdef double gap
     cdef Row row
     for position in range(span.size):
         i, later = span.ids[position], span.ids[min(position + ahead, span.size - 1)]
@@ -64,15 +69,13 @@ cdef inline void ascend_rows(
             state.norms[i] = dot(row.values, row.values, row.size)
         for k in range(width):
             z[k] += intercept[k]
-        step_row(state, i * width, splat(state.norms[i] + state.stiffness), z, u)
+        gap = step_row(state, i * width, splat(state.norms[i] + state.stiffness), z, u)
+        state.idle[i] = 0 if gap > state.trifle else min(state.idle[i] + 1, MAX_IDLE)
         for k in range(width):  # `z` becomes the factor of the row
             z[k], state.U[i * width + k] = state.U[i * width + k] - u[k], u[k]
             intercept[k] += state.stiffness * z[k]
         if any_of(z, width):
             add_rows(&row, 1, z, width, state.W)
-            state.idle[i] = 0
-        elif state.idle[i] < MAX_IDLE:
-            state.idle[i] += 1
 
 
 cdef void ascend(Ascent* state, Span span, char* scratch) noexcept nogil:

@@ -40,19 +40,19 @@ cdef inline void softmax_slopes(
         u[v] = h[v] - own_cost(costs[v])
 
 
-cdef inline void softmax_step(
+cdef inline double softmax_step(
     const loose_vec* costs, const loose_vec* z, int size, vec q, const loose_vec* u0,
-    loose_vec* u, loose_vec* gaps,
+    loose_vec* u,
 ) noexcept nogil:
     """As `logistic_step`, with room for 3 rows in `u`. The Jacobian is diagonal but for rank 1."""
     cdef loose_vec* h = u + size
     cdef loose_vec* s = h + size
-    cdef vec shift, weight, longest, damping
+    cdef vec shift, weight, longest, damping, gap = splat(0)
     cdef int v, _turn
     softmax_slopes(costs, z, size, u, h)
     for v in range(size):
         s[v] = z[v]
-        gaps[v] += smooth_gap(u[v], u0[v], h[v] + u0[v] + own_cost(costs[v]))
+        gap += smooth_gap(u[v], u0[v], h[v] + u0[v] + own_cost(costs[v]))
     for _turn in range(MAX_NEWTON_STEPS):
         shift = weight = longest = splat(0)
         for v in range(size):  # `u` holds the steps for a while
@@ -67,13 +67,14 @@ cdef inline void softmax_step(
         if not lane(longest, 0) > SHORT_STEP:
             for v in range(size):
                 u[v] = madd(h[v], u[v], h[v]) - own_cost(costs[v])
-            return
+            return lane(spread_sum(gap), 0)
         damping = vmin(splat(LONG_STEP) / longest, splat(1))
         for v in range(size):
             s[v] += damping * (u[v] + shift)
         softmax_slopes(costs, s, size, u, h)
     for v in range(size):
         u[v] = u0[v]
+    return lane(spread_sum(gap), 0)
 
 
 cdef inline void rival_slopes(

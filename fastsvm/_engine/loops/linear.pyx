@@ -13,6 +13,6 @@ include "primal.pxi"
 include "coordinates.pxi"
 
 cdef LinearLoops table = LinearLoops(
-    sweep=sweep, derive=derive, assess=assess, ascend=ascend, shrink=shrink
+    sweep=sweep, distance=distance, derive=derive, assess=assess, ascend=ascend, shrink=shrink
 )
 TABLE = PyCapsule_New(&table, "Loops", NULL)

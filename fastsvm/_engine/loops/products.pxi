@@ -79,3 +79,20 @@ cdef void sweep(const Sweep* job, Span span, char* scratch) noexcept nogil:
             count += 1
     for row in range(count):
         sweep_block(job, rows + row, ids + row, 1, t, spare)
+
+
+cdef double distance(
+    Row row, const double* centre, const double* scales, double empty
+) noexcept nogil:
+    cdef vec gap, total = splat(0)
+    cdef Py_ssize_t k, at
+    if row.columns != NULL:
+        for k in range(row.size):
+            at = row.columns[k]
+            empty += scales[at] * row.values[k] * (row.values[k] - 2 * centre[at])
+        return empty
+    for k in range((row.size + LANES - 1) // LANES):
+        at = k * LANES
+        gap = load_part(row.values + at, row.size - at) - load_part(centre + at, row.size - at)
+        total = madd(gap * gap, load_part(scales + at, row.size - at), total)
+    return lane(spread_sum(total), 0)
