@@ -23,8 +23,8 @@ from enum import IntEnum
 import numpy as np
 
 from fastsvm._engine import (
-    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, online, packing, rows,
-    simd, team,
+    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, network, online,
+    packing, rows, simd, team,
 )
 
 Expansion = expansion.Expansion
@@ -34,6 +34,7 @@ CallableKernel, MatrixKernel = given_kernels.CallableKernel, given_kernels.Matri
 TabulatedKernel = given_kernels.TabulatedKernel
 Loss, Schedule, Update = online.Loss, online.Schedule, online.Update
 learn, permutation, zero_table = online.learn, online.permutation, online.zero_table
+Activation, Method, Network = network.Activation, network.Method, network.Network
 Packer = packing.Packer
 Part = cache.Part
 Rows, NUMBERS = rows.Rows, frozenset(rows.NUMBERS)

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsvm import _core
 from fastsvm import _parameters as rules
 from fastsvm._control import warn_unconverged
 from fastsvm._input import class_weights
-from fastsvm._typing import Array, Floats
+from fastsvm._typing import Array, Floats, Matrix
 
+SLOWING, LEAST_RATE = 5, 1e-6  # an adaptive rate is divided by the first, down to the second
 RULES = {
     "alpha": rules.NON_NEGATIVE,
     "early_stopping": rules.BOOLEAN,
@@ -42,6 +44,16 @@ def orders(used: Array, shuffle: bool, random_state: Any) -> Iterator[Array]:
     while True:
         order = order.take(step) if shuffle else order
         yield order if every else order[used[order]]
+
+
+def in_row_order(X: Matrix) -> Matrix:
+    """A shuffled row of a column-major array costs a cache miss for each value, so copy it."""
+    if sp.issparse(X) or abs(X.strides[1]) <= abs(X.strides[0]):
+        return X
+    owner = X
+    while isinstance(owner.base, np.ndarray):
+        owner = owner.base
+    return X if isinstance(owner, np.memmap) else np.ascontiguousarray(X)
 
 
 def class_factors(

@@ -26,7 +26,6 @@ RULES = _epochs.RULES | {
     "tol": rules.NON_NEGATIVE | rules.NONE,
 }
 DENSITY_ROWS = 32
-SLOWING = 5  # divides an adaptive rate
 
 
 def density(X: Matrix) -> float:
@@ -45,16 +44,6 @@ def penalised(rule: Rule, model: Any) -> Rule:
         rule.l1, rule.l2 = model.alpha * share, model.alpha * (1 - share)
     rule.average_from = float(model.average or math.inf)
     return rule
-
-
-def _in_row_order(X: Matrix) -> Matrix:
-    """A shuffled row of a column-major array costs a cache miss for each value, so copy it."""
-    if sp.issparse(X) or abs(X.strides[1]) <= abs(X.strides[0]):
-        return X
-    owner = X
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
-    return X if isinstance(owner, np.memmap) else np.ascontiguousarray(X)
 
 
 def _used_columns(X: Any) -> tuple[Array, Any]:
@@ -195,7 +184,7 @@ class OnlineClassifier(LinearClassifier, ABC):
         weights = as_weights(sample_weight, X.shape[0])
         factors = _epochs.class_factors(self, self.classes_, codes, weights, chunk=chunk)
         given = None if sample_weight is None else weights
-        return Examples(_in_row_order(X), codes.astype(np.intc), given, factors)
+        return Examples(_epochs.in_row_order(X), codes.astype(np.intc), given, factors)
 
     def _learner(self, examples: Examples, rule: Rule, coef: Any, intercept: Any) -> Learner:
         rule.intercept_rate *= self.fit_intercept
@@ -251,7 +240,7 @@ class OnlineClassifier(LinearClassifier, ABC):
                         patience.note(self._cost(learner, len(codes)))
                     stalled = patience.strikes >= self.n_iter_no_change
                     slowed = stalled & (ledger.rate > self._least_rate(learner.rule))
-                    ledger.rate[slowed] /= SLOWING
+                    ledger.rate[slowed] /= _epochs.SLOWING
                     patience.strikes[slowed] = 0
                     stop = stop | stalled & ~slowed
                 ledger.rate[stop] = 0

@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastsvm import _parameters as rules
 from fastsvm._core import Loss, Schedule
+from fastsvm._epochs import LEAST_RATE
 from fastsvm._typing import Floats, MatrixLike
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density, penalised
 from fastsvm.linear_model._online._learner import MOST_PULL, Examples, Rule
@@ -21,7 +22,6 @@ SCHEDULES = {
     "pa1": Schedule.AGGRESSIVE,
     "pa2": Schedule.SOFT_AGGRESSIVE,
 }
-LEAST_RATE = 1e-6  # of the adaptive schedule
 # The intercept moves on every update, and the weight of a rare column seldom. scikit-learn damps
 # it for sparse storage; going by the values instead keeps storage out of the model.
 RARE_COLUMNS, DAMPING = 0.01, 0.01
