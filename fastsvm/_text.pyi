@@ -31,7 +31,7 @@ class Recipe:
         lowercase: bool = ...,
         in_word: bytes = ...,
         shortest: int = ...,
-        respell: Callable[[bytes], bytes] = ...,
+        respell: Callable[[str], bytes] = ...,
         kinds: Callable[[], Array] = ...,
     ) -> None: ...
 

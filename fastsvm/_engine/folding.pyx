@@ -69,11 +69,13 @@ cdef class Folder:
             &self.spellings, self.n_learnt * sizeof(Piece), self.clusters.size * sizeof(Piece)
         )
         cdef Piece cluster
+        cdef Py_ssize_t k
         cdef bytes spelling, padding = bytes(HEAD)
         memset(self.shortcuts, 0, sizeof(self.shortcuts))
         while self.n_learnt < self.clusters.size:
             cluster = term_of(self.clusters, self.n_learnt)
-            spelling = self.respell(cluster.text[: cluster.size]) + padding
+            points = [(<const uint32_t*>cluster.text)[k] for k in range(cluster.size // 4)]
+            spelling = self.respell("".join(map(chr, points))) + padding
             self.learnt.append(spelling)
             spellings[self.n_learnt] = Piece(spelling, len(spelling) - HEAD)
             self.n_learnt += 1

@@ -40,7 +40,7 @@ cdef class Lexicon:
         self, const Piece* pieces, Py_ssize_t count, int32_t* numbers, bint grow
     ) except -1 nogil
     cdef int make_room(self, Py_ssize_t size) except -1 nogil
-    cdef int add(self, Piece piece, Head head) except -1 nogil
+    cdef int store(self, Piece piece, Head head) except -1 nogil
 
 
 cdef inline Piece term_of(Lexicon lexicon, Py_ssize_t number) noexcept nogil:

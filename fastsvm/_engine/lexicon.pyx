@@ -138,7 +138,7 @@ cdef class Lexicon:
                 at = (at + 1) & last
             else:
                 if grow:
-                    self.add(pieces[k], heads[k])
+                    self.store(pieces[k], heads[k])
                     slots[at] = Slot(hashes[k], self.size - 1)
             numbers[k] = slots[at].number
         return 0
@@ -170,7 +170,7 @@ cdef class Lexicon:
         self.slots, self.shift = larger, shift
         return 0
 
-    cdef int add(self, Piece piece, Head head) except -1 nogil:
+    cdef int store(self, Piece piece, Head head) except -1 nogil:
         cdef Py_ssize_t start = self.long_size
         if piece.size > HEAD:
             if start >> 35:
@@ -178,7 +178,7 @@ cdef class Lexicon:
                     raise ValueError("The limit is 32 GB of terms; use HashingVectorizer.")
             put(<uint8_t*>extend(&self.long_terms, start, start + piece.size + 8) + start, piece)
             self.long_size += round_up(piece.size, 8)
-        (<Term*>self.terms.data)[self.size] = Term(head, piece.size, start // 8)
+        (<Term*>self.terms.data)[self.size] = Term(head, <uint32_t>piece.size, start // 8)
         self.size += 1
         return 0
 

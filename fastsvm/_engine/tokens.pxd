@@ -32,6 +32,7 @@ cdef class Recipe:
     cdef uint8_t in_word[256]
     cdef Lexicon stop_words
     cdef object respell, kinds
+    cdef Folder spare  # left by an earlier scanner, so that a short document need not teach one
 
 
 # One thread's buffers. A subclass says what becomes of the terms.

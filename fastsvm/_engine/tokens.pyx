@@ -11,6 +11,7 @@ from fastsvm._engine.memory cimport release, reserve
 cdef enum:
     END = 0xFF  # follows the text; it is not UTF-8, and so in no word
     STRETCH = 2 * BATCH - 2  # bytes in which at most BATCH words can end
+    SPARE_CLUSTERS = 1 << 14  # a folder that knows more is not kept between calls
 
 
 cdef class Recipe:
@@ -67,6 +68,8 @@ cdef class Scanner:
         self.recipe = recipe
 
     def __dealloc__(self):
+        if self.recipe is not None and self.folder is not None:
+            self.recipe.spare = self.folder if self.folder.clusters.size < SPARE_CLUSTERS else None
         release(&self.folded)
         release(&self.joined)
         release(&self.starts)
@@ -111,7 +114,9 @@ cdef class Scanner:
         if document.wide:
             if self.folder is None:
                 with gil:
-                    self.folder = Folder(self.recipe.respell, self.recipe.kinds())
+                    self.folder, self.recipe.spare = self.recipe.spare, None
+                    if self.folder is None:
+                        self.folder = Folder(self.recipe.respell, self.recipe.kinds())
             size = self.folder.fold(<const uint32_t*>document.text, size, &self.folded)
         else:
             reserve(&self.folded, size + 2 * HEAD)

@@ -9,13 +9,13 @@ from typing import Any
 
 from fastsvm._core import Team, Worker
 from fastsvm._resources import threads_for
-from fastsvm._text import Batch, CountTable, Lexicon, Recipe, Unit, list_terms
+from fastsvm._text import Batch, CountTable, Recipe, Unit, list_terms
 from fastsvm.feature_extraction._spelling import (
     ACCENT_STRIPPERS,
     Preprocessor,
     Words,
     kinds,
-    respeller,
+    respell,
     utf8,
 )
 from fastsvm.feature_extraction._vocabulary import Aliases, lexicon_of
@@ -128,6 +128,6 @@ def _recipe(
         lowercase=preprocessor is not None and preprocessor.lowercase,
         in_word=words.ascii_flags(),
         shortest=words.shortest,
-        respell=respeller(preprocessor, None if unit == "char" else words),
+        respell=partial(respell, preprocessor, None if unit == "char" else words),
         kinds=kinds,
     )

@@ -99,11 +99,10 @@ class Words:
 
     def blank_out(self, text: str) -> str:
         """Replace by a space what cannot be part of a word."""
-        runs = _run_pattern(Words(self.characters), False).pattern
-        return _compiled(f"({runs})|(?s:.)").sub(lambda match: match[1] or " ", text)
-
-
-_compiled = lru_cache(64)(re.compile)
+        blanked = [" "] * len(text)
+        for run in _run_pattern(Words(self.characters), False).finditer(text):
+            blanked[run.start() : run.end()] = run[0]
+        return "".join(blanked)
 
 
 @lru_cache(64)
@@ -125,14 +124,7 @@ def tokenizer_for(pattern: str) -> Callable[[str], list[str]]:
     return Words(run["class"], len(run["run"]) // len(run["class"]) + int(run["least"] or 1) - 1)
 
 
-@lru_cache(16)
-def respeller(preprocessor: Preprocessor | None, words: Words | None) -> Callable[[bytes], bytes]:
-    """What becomes of a character and its marks: from their code points to UTF-8."""
-
-    @lru_cache(1 << 15)
-    def respell(cluster: bytes) -> bytes:
-        text = "".join(map(chr, memoryview(cluster).cast("I")))
-        text = preprocessor(text) if preprocessor else text
-        return utf8(words.blank_out(text) if words else text)
-
-    return respell
+def respell(preprocessor: Preprocessor | None, words: Words | None, cluster: str) -> bytes:
+    """What the scanner writes for a character and its marks."""
+    text = preprocessor(cluster) if preprocessor else cluster
+    return utf8(words.blank_out(text) if words else text)
