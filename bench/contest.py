@@ -25,7 +25,9 @@ Prepare = Callable[[Any], Callable[[], Any]]  # from the data to the action that
 class Contest:
     load: Callable[[], Any]
     ours: Prepare
-    peers: Mapping[str, Prepare]  # the likeliest winner first; one that fails to import is skipped
+    # The likeliest winner first; one that fails to import is skipped. Of "X at 0.1", "X at 0.01"
+    # and so on, each runs only if the one before was fast enough but not good enough.
+    peers: Mapping[str, Prepare]
     quality: Callable[[Any, Any], float] | None = None  # of the data and an action's result
     # Whether the first quality is as good as the second; a time counts only if it is.
     equal: Callable[[float, float], bool] = lambda quality, other: quality >= other - 0.2
@@ -63,14 +65,18 @@ def _is_as_good(contest: Contest, entry: Entry, other: Entry) -> bool:
 
 def race(contest: Contest, repeats: int, alone: bool) -> tuple[Entry, list[Entry], Entry | None]:
     """Our entry, the peers' entries, and the fastest of those that match our quality."""
-    data, entries, best = contest.load(), [], None
+    data, entries, best, settled = contest.load(), [], None, set()
     ours = isolated(_perform(contest, data, "fastsvm", repeats, math.inf, None), Entry("fastsvm"))
     if ours.error:
         raise SystemExit(f"fastsvm failed: {ours.error}")
     for name in [] if alone else contest.peers:
+        if (peer := name.partition(" at ")[0]) in settled:
+            continue
         limit = median(best.seconds) if best else math.inf
         entry = isolated(_perform(contest, data, name, repeats, limit, ours), Entry(name))
         entries.append(entry)
+        if not entry.seconds or _is_as_good(contest, entry, ours) or entry.seconds[0] > limit:
+            settled.add(peer)
         if entry.seconds and _is_as_good(contest, entry, ours) and median(entry.seconds) < limit:
             best = entry
     return ours, entries, best

@@ -1,5 +1,7 @@
 """Passes of linear models over all rows, shared out among a team."""
 
+from cython cimport floating
+
 from fastsvm._engine.checks cimport require, span_of
 from fastsvm._engine.linear cimport GROUP, HEIGHT, SOFTMAX, WORST_RIVAL, Kind, Point, Sweep
 from fastsvm._engine.memory cimport LINE, reserve, round_up
@@ -102,15 +104,15 @@ def sweep(
 
 def gather(
     Rows rows not None, const int[::1] ids, const double[::1] scales, const double[::1] centre,
-    double[:, ::1] out, Worker worker not None,
+    const double[::1] units, floating[:, ::1] out, Worker worker not None,
 ):
-    """out[k] = scales[k] (X[ids[k]] - centre)"""
+    """out[k] = scales[k] (X[ids[k]] - centre) units"""
     cdef Span span = span_of(ids, rows.n_rows)
     require(out.shape[0] == scales.shape[0] == span.size, "One scale and line for each row.")
-    require(out.shape[1] == centre.shape[0] == rows.n_columns, "The widths differ.")
+    require(out.shape[1] == centre.shape[0] == units.shape[0] == rows.n_columns, "Wrong width.")
     cdef char* scratch = row_scratch(rows, 1, worker)
-    cdef Py_ssize_t i, k
-    cdef double* line
+    cdef Py_ssize_t i, k, at
+    cdef floating* line
     cdef double scale
     cdef Row row
     with nogil:
@@ -119,9 +121,10 @@ def gather(
             row, line, scale = rows.read(ids[i], scratch), &out[i, 0], scales[i]
             if row.columns != NULL:
                 for k in range(rows.n_columns):
-                    line[k] = -scale * centre[k]
+                    line[k] = -scale * centre[k] * units[k]
             for k in range(row.size):
-                line[column_at(row, k)] = scale * (row.values[k] - centre[column_at(row, k)])
+                at = column_at(row, k)
+                line[at] = scale * (row.values[k] - centre[at]) * units[at]
         worker.poll()
 
 

@@ -10,7 +10,10 @@ from fastsvm.linear_model._metric import Metric, gram_seconds
 from fastsvm.linear_model._problem import Batch, ratio
 
 FORCING = 0.1  # the share of the residual that is left
-FINAL_FORCING = 1e-3  # for a step so small that it may end the fit
+FINAL_FORCING = 0.01  # for a step so small that it may end the fit
+# The distance to the optimum is taken to be at most this many decrements.
+GRAM_DOUBT, DIAGONAL_DOUBT = 1e2, 1e4
+ROUGH_STEPS = 40  # more than this, and the Gram matrices may need double precision
 MAX_STEPS = 500
 FIRST_PASSES = 40  # Gram matrices that cost less are formed at once; others when they would pay
 FRESH_PASSES = 4  # those that cost less are formed for every direction
@@ -29,8 +32,10 @@ class ConjugateGradients:
         reduced = centring.reduce(G)
         return batch.inner(reduced, reduced) / (2 * batch.objective.l2) + centring.gain(G)
 
-    def direction(self, W: Floats, G: Floats, h: Floats, live: Array, small: Floats) -> tuple[Floats, Array]:
-        """A step for each live problem, and whether it is near enough Newton's to judge by."""
+    def direction(
+        self, W: Floats, G: Floats, h: Floats, live: Array, goal: Floats
+    ) -> tuple[Floats, Floats | float]:
+        """A step for each live problem, and the doubt in it. A gap below `goal` ends the fit."""
         batch, metric = self.batch, self.metric
         columns, curved = (
             np.flatnonzero(live & batch.used),
@@ -49,25 +54,27 @@ class ConjugateGradients:
         if fresh or not metric.factors:
             metric.update(h, columns if fresh else None)
             self.spent *= not fresh
+        doubt = GRAM_DOUBT if metric.factors else DIAGONAL_DOUBT
         residual = G * -1.0 if live.all() else G * (-1.0 * live)
         search = metric.solve(residual)
         if fresh and metric.close:
-            return search, live
+            return search, doubt
         D, size = batch.zeros(), batch.inner(residual, search)
         first, gain, busy = size, 0.0, live
-        for _ in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
+        for count in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
             bent = batch.curve(search, h)
             curvature = batch.inner(search, bent)
             step = ratio(size, curvature) * busy
             D += np.where(curvature > 0, step, ~D[:1].any(axis=0) * 1.0) * search
             gain = gain + step * size / 2
-            goal = first * np.where(gain > small, FORCING, FINAL_FORCING) ** 2
+            enough = first * np.where(gain * doubt > goal, FORCING, FINAL_FORCING) ** 2
             residual -= step * bent
             solved, self.spent = metric.solve(residual), self.spent + one_pass
             size, before = batch.inner(residual, solved), size
-            busy = busy & (size > goal) & (curvature > 0)
+            busy = busy & (size > enough) & (curvature > 0)
             if not busy.any() or batch.worker.expired:
                 break
             search *= ratio(size, before) * busy
             search += solved
-        return D, size <= goal
+        metric.precise |= fresh and (count > ROUGH_STEPS or busy.any())
+        return D, np.where(size <= enough, doubt, np.inf)

@@ -10,14 +10,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _core, _linear_core
-from fastsvm._typing import Array, Floats, Matrix
-from fastsvm.linear_model._metric import Centring, own_curvatures
+from fastsvm._typing import Array, Floats
+from fastsvm.linear_model._metric import MAX_GRAM_SIDE, Centring, own_curvatures
 from fastsvm.linear_model._problem import Batch
 
 NEWCOMERS = 100  # columns that may join a working set at once, or as many as it has
 ROWS_PER_COLUMN = 16
 SAMPLE_ENTRIES = 200_000  # a sample this small costs less than the Python around it
 SHARE = 1e-4  # of the gain so far, below which a cycle is the last
+DOUBT = 1e3  # the distance to the optimum is taken to be at most this many decrements
 MAX_CYCLES = 1000
 CLASS_ROUNDS, CLASS_CYCLES = 30, 10  # coupled classes take turns
 
@@ -26,23 +27,29 @@ class Subproblem:
     """One column's quadratic model in its working set, then the intercept; see `Lasso`."""
 
     def __init__(
-        self, owner: "WorkingSets", column: int, members: Array, sample: Matrix, roots: Floats
+        self, owner: "WorkingSets", column: int, members: Array, ids: Array, roots: Floats
     ) -> None:
         batch, centring = owner.batch, owner.centring
         objective, self.members = batch.objective, np.append(members, -1)
         self.centre = centring.means[members, column] * (objective.constant == math.inf)
-        if sp.issparse(sample):  # centring would fill the sparse columns, which need it least
-            A = sp.csr_array(sample[:, members].T, dtype=np.float64)
-            self.centre *= np.diff(A.indptr) > A.shape[1] / 2
-            A -= sp.csr_array(self.centre[:, None]) @ sp.csr_array(np.ones((1, A.shape[1])))
-            A = sp.vstack([A, sp.csr_array(np.ones((1, A.shape[1])))], "csr")
+        if batch.data.sparse:  # centring would fill the sparse columns, which need it least
+            A = owner.transposed[np.searchsorted(owner.union, members)][:, ids]
+            self.centre *= np.diff(A.indptr) > len(ids) / 2
+            ones = sp.csr_array(np.ones((1, len(ids))))
+            A = sp.vstack([A - sp.csr_array(self.centre[:, None]) @ ones, ones], "csr")
             A.data *= roots[A.indices]
             norms = A.power(2).sum(axis=1)
         else:
-            A = np.ones((len(members) + 1, len(roots)))
-            np.subtract(sample.T[members], self.centre[:, None], out=A[:-1])
+            A = np.ones((len(members) + 1, len(ids)))
+            np.subtract(batch.data.X[np.ix_(ids, members)].T, self.centre[:, None], out=A[:-1])
             A *= roots
             norms = np.einsum("ij,ij->i", A, A)
+        if not objective.coupled and 2 * len(norms) ** 2 < A.size and len(norms) <= MAX_GRAM_SIDE:
+            gram = A @ A.T  # its Cholesky factor is a smaller matrix that serves as well
+            gram = gram.toarray() if batch.data.sparse else gram
+            norms = norms * (1 + 1e-10) + 1e-200
+            np.fill_diagonal(gram, norms)
+            A = np.linalg.cholesky(gram)
         g, start = owner.G[self.members, column], owner.W[self.members, column]
         g[:-1] -= self.centre * g[-1]
         l1, l2 = np.full(len(g), objective.l1), np.full(len(g), objective.l2)
@@ -52,8 +59,7 @@ class Subproblem:
         spread = np.append((centring.spread[members, column] - centring.noise[members, column]), 0)
         l2 += (spread - norms) * (norms < spread / 2) + 1e-10 * norms + owner.least
         self.terms, self.w = np.stack([g, l1, l2, norms, start]), start.copy()
-        self.A, self.rows, self.roots = A, _core.Rows(A), roots
-        self.residual = np.zeros(len(roots))
+        self.rows, self.roots, self.residual = _core.Rows(A), roots, np.zeros(A.shape[1])
 
     def descend(self, cycles: int, worker: _core.Worker) -> tuple[float, bool]:
         return _linear_core.descend(
@@ -86,30 +92,33 @@ class WorkingSets:
         slack = batch.losses.assess(z, scale * u, batch.worker)[1]
         return fixed + scale * batch.inner(w, pull) + slack
 
-    def direction(self, W: Floats, G: Floats, h: Floats, live: Array, small: Floats) -> tuple[Floats, Array]:
-        """A step for each live problem, and whether it is near enough Newton's to judge by."""
+    def direction(
+        self, W: Floats, G: Floats, h: Floats, live: Array, goal: Floats
+    ) -> tuple[Floats, Floats | float]:
+        """A step for each live problem, and the doubt in it."""
         batch, own = self.batch, own_curvatures(self.batch, h)
         self.W, self.G = W, G
         self.centring.update(own)
         columns, D = np.flatnonzero(live & batch.used), batch.zeros()
         pull = np.abs(self.centring.reduce(G))
         sets = [self._members(W[:-1, k], pull[:, k], self.centring.spread[:, k]) for k in columns]
-        sure = live.copy()
+        if batch.data.sparse:
+            self.union = np.unique(np.concatenate(sets))
+            self.transposed = sp.csr_array(batch.data.X[:, self.union].T, dtype=np.float64)
         if batch.objective.coupled:
-            sure[0] = self._solve_coupled(columns, sets, h, own, D)
-            return D, sure
-
+            return D, DOUBT if self._solve_coupled(columns, sets, h, own, D) else math.inf
         self.centring.prepare(own, min(self._size(len(members)) for members in sets))
 
         def solve(at: int, worker: _core.Worker) -> bool:
             ids, weights = self._sample(own[:, columns[at]], len(sets[at]))
-            problem = Subproblem(self, columns[at], sets[at], self._rows(ids), np.sqrt(weights))
+            problem = Subproblem(self, columns[at], sets[at], ids, np.sqrt(weights))
             done = problem.descend(MAX_CYCLES, worker)[1]
             problem.write(D[:, columns[at]])
             return done
 
-        sure[columns] = self.team.map(solve, len(columns))
-        return D, sure
+        doubt = np.full(len(live), math.inf)
+        doubt[columns] = np.where(self.team.map(solve, len(columns)), DOUBT, math.inf)
+        return D, doubt
 
     def _members(self, w: Floats, pull: Floats, spread: Floats) -> Array:
         held = np.flatnonzero(w)
@@ -130,10 +139,6 @@ class WorkingSets:
         ids, weights, _ = self.centring.sample(h, self._size(n_members))
         return (ids, weights) if len(ids) else (np.zeros(1, np.intc), np.zeros(1))
 
-    def _rows(self, ids: Array) -> Matrix:
-        data = self.batch.data
-        return data.X if np.array_equal(ids, np.arange(data.n_rows)) else data.X[ids]
-
     def _solve_coupled(
         self, columns: Array, sets: list[Array], h: Floats, own: Floats, D: Floats
     ) -> bool:
@@ -141,10 +146,10 @@ class WorkingSets:
         total = np.einsum("ij->i", own)
         self.centring.prepare(total, self._size(sum(map(len, sets))))
         ids, weights = self._sample(total, sum(map(len, sets)))
-        sample, factors = self._rows(ids), weights / np.maximum(total[ids], 1e-300)
+        factors = weights / np.maximum(total[ids], 1e-300)
         h, own = h[ids].T * factors, own[ids].T * factors
         problems = [
-            Subproblem(self, k, members, sample, np.sqrt(own[k]))
+            Subproblem(self, k, members, ids, np.sqrt(own[k]))
             for k, members in zip(columns, sets, strict=True)
         ]
         # Each residual is kept as what the whole Hessian makes of the step, over its roots.

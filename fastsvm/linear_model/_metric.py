@@ -125,6 +125,7 @@ class Metric:
     def __init__(self, batch: Batch, team: _core.Team) -> None:
         self.batch, self.team, self.centring = batch, team, Centring(batch, team)
         self.factors: dict[int, Floats] = {}
+        self.precise = False  # whether even a rough sample is multiplied in double precision
         self.close = False  # whether this is so near the Hessian that it may stand for it
 
     def update(self, h: Floats, columns: Array | None) -> None:
@@ -137,53 +138,45 @@ class Metric:
             return
         size = sample_size(batch.data, batch.data.n_columns, len(columns))
         self.centring.prepare(h, size)
-        n_parts = max(1, self.team.size // len(columns))
-        if n_parts == 1:
-            whole = lambda at, worker: self._whole(h, columns[at], size, worker)  # noqa: E731
-            factors = self.team.map(whole, len(columns))
+        if len(columns) < self.team.size:
+            factors = [self._build(h, column, size, None) for column in columns]
         else:
-            factors = [self._shared(h, column, size) for column in columns]
+            factors = self.team.map(lambda at, w: self._build(h, columns[at], size, w), len(columns))
         self.factors = dict(zip(columns.tolist(), factors, strict=True))
 
-    def _sample(self, h: Floats, column: int, size: int) -> tuple[Array, Floats, bool]:
-        ids, weights, complete = self.centring.sample(h[:, column], size)
-        if not complete and len(ids) < AMPLE_ROWS_PER_COLUMN * self.batch.data.n_columns:
-            self.close = False
-        return ids, weights, complete
-
-    def _whole(self, h: Floats, column: int, size: int, worker: _core.Worker) -> Floats:
-        ids, weights, complete = self._sample(h, column, size)
-        gram = self._gram(ids, weights, column, worker)
-        return self._factor(gram, column, complete)
-
-    def _shared(self, h: Floats, column: int, size: int) -> Floats:
-        ids, weights, complete = self._sample(h, column, size)
+    def _build(self, h: Floats, column: int, size: int, worker: _core.Worker | None) -> Floats:
+        """The factor for one column, by this worker or else by the whole team."""
         data = self.batch.data
-        n_parts = min(self.team.size, 1 + int(len(ids) * _row_seconds(data) / 3e-4))
-        n_parts = min(n_parts, 1 + GRAM_BYTES // (32 * data.n_columns**2))
-        cuts = [len(ids) * part // n_parts for part in range(n_parts + 1)]
+        ids, weights, complete = self.centring.sample(h[:, column], size)
+        rough = not complete and len(ids) < AMPLE_ROWS_PER_COLUMN * data.n_columns
+        self.close &= not rough
+        dtype, roots = np.float32 if rough and not self.precise else np.float64, np.sqrt(weights)
+        centre = self.centring.means[:, column].copy()
+        # Powers of two bring every column near 1, and so within single-precision range.
+        sizes = self.centring.spread[:, column] + self.centring.noise[:, column]
+        units = np.ldexp(1.0, -np.frexp(np.sqrt(sizes))[1]) if rough else np.ones(len(centre))
+        height = max(BLOCK_ROWS, BLOCK_VALUES // data.n_columns)
+        n_parts = min(self.team.size, 1 + int(len(ids) * _row_seconds(data) / (10 * CALL_SECONDS)))
+        n_parts = 1 if worker else min(n_parts, 1 + GRAM_BYTES // (32 * data.n_columns**2))
 
-        def part(at: int, worker: _core.Worker) -> Floats:
-            own = slice(cuts[at], cuts[at + 1])
-            return self._gram(ids[own], weights[own], column, worker)
+        def part(at: int, worker: _core.Worker) -> Array:
+            first, last = (len(ids) * k // n_parts for k in (at, at + 1))
+            block = np.empty((min(height, last - first), data.n_columns), dtype)
+            gram = np.zeros((data.n_columns, data.n_columns), dtype)
+            for start in range(first, last, height):
+                some, own = block[: last - start], slice(start, min(start + height, last))
+                _linear_core.gather(data.rows, ids[own], roots[own], centre, units, some, worker)
+                gram += some.T @ some
+            return gram
 
-        gram, *others = self.team.map(part, n_parts)
+        gram, *others = [part(0, worker)] if worker else self.team.map(part, n_parts)
         for other in others:
             gram += other
-        return self._factor(gram, column, complete)
+        if rough:
+            gram = gram / units / units[:, None]
+        return self._factor(gram, column, complete, float(np.finfo(dtype).eps))
 
-    def _gram(self, ids: Array, weights: Floats, column: int, worker: _core.Worker) -> Floats:
-        data, centre = self.batch.data, self.centring.means[:, column].copy()
-        height, roots = max(BLOCK_ROWS, BLOCK_VALUES // data.n_columns), np.sqrt(weights)
-        block, gram = np.empty((min(height, len(ids)), data.n_columns)), None
-        for start in range(0, len(ids) or 1, height):
-            some, own = block[: len(ids) - start], slice(start, start + height)
-            _linear_core.gather(data.rows, ids[own], roots[own], centre, some, worker)
-            gram = some.T @ some if gram is None else np.add(gram, some.T @ some, out=gram)
-        assert gram is not None
-        return gram
-
-    def _factor(self, gram: Floats, column: int, complete: bool) -> Floats:
+    def _factor(self, gram: Floats, column: int, complete: bool, roundoff: float) -> Floats:
         batch, noise = self.batch, self.centring.noise[:, column]
         if batch.intercept_ridge:
             mean = self.centring.means[:, column]
@@ -193,8 +186,8 @@ class Metric:
             spread = self.centring.spread[:, column] - noise
             np.copyto(diagonal, spread, where=diagonal < spread / 2)
         diagonal += batch.objective.l2 or noise + 1e-200
-        for jitter in (1e-13, 1e-10, 1e-7):
-            diagonal *= 1 + jitter
+        for jitter in (1e2, 1e4, 1e6):
+            diagonal *= 1 + jitter * roundoff
             try:
                 return np.linalg.cholesky(gram).T
             except np.linalg.LinAlgError:

@@ -4,7 +4,8 @@ A hinge is smoothed, and the smoothing is made exact by the method of multiplier
 smooth problem is nearly solved, it is centred anew on the current slopes, and sharpened.
 
 The fit stops on the duality gap. That bound is far too cautious on columns in large units, and
-there is none without a penalty, so a Newton decrement far below the goal also ends it.
+there is none without a penalty, so two Newton decrements in a row that are far below the goal also
+end it. One may be small only because rows that are about to leave a hinge hold the step back.
 """
 
 import numpy as np
@@ -15,7 +16,6 @@ from fastsvm.linear_model._conjugate import ConjugateGradients
 from fastsvm.linear_model._lasso import WorkingSets
 from fastsvm.linear_model._problem import Batch, Limits, Result, check_finite, ratio
 
-DOUBT = 1e4  # the distance to the optimum is taken to be at most this many decrements
 # In units of a typical residual. The first smoothing spans all rows, as least squares does.
 COLD_SMOOTHING, WARM_SMOOTHING, LEAST_SMOOTHING = 2.5, 0.3, 1e-7
 # These four took the fewest steps over eleven problems, from separable to very noisy ones.
@@ -88,7 +88,7 @@ def newton(
     """Improve W in place, in at least one step. U is a guess at the slopes of a hinge."""
     objective, point = batch.objective, Point(batch, W, U, warm)
     finder = (WorkingSets if objective.l1 else ConjugateGradients)(batch, team)
-    lower = np.zeros(batch.n_problems)
+    lower, distance = np.zeros(batch.n_problems), np.full(batch.n_problems, np.inf)
     # With no penalty the objective may tend to zero, so gaps count against the total cost.
     floor = 0 if objective.l1 or objective.l2 else batch.masses.max()
     for n_iter in range(limits.max_iter + 1):
@@ -104,17 +104,16 @@ def newton(
         live = (gap > limits.aim) | (n_iter == 0) & (value > 0)
         if limits.tick(gap.max()) and n_iter or not live.any() or n_iter == limits.max_iter:
             break
-        small = limits.aim * np.maximum(value, floor) / DOUBT
-        D, sure = finder.direction(W, G, point.h, live, small)
+        D, doubt = finder.direction(W, G, point.h, live, limits.aim * np.maximum(value, floor))
         kinks = batch.lasso(W + D) - batch.lasso(W) if objective.l1 else 0.0
         fall = -batch.inner(G, D) - kinks
         check_finite(fall)
-        lower = np.where(
-            sure & live, np.maximum(lower, value - slack - DOUBT * abs(fall) / 2), lower
-        )
+        distance, before = np.where(live, doubt * abs(fall) / 2, np.inf), distance
+        lower = np.fmax(lower, value - slack - np.maximum(distance, before))
         step = point.advance(W, D, fall, kinks)
         if objective.kinked:
-            solved = (fall / 2 < NEARLY_SOLVED * slack) & ((step > WHOLE_STEP) | (fall < small))
+            solved = (fall / 2 < NEARLY_SOLVED * slack) & ((step > WHOLE_STEP) | (distance < slack))
             if (ready := live & solved & (slack > limits.aim / 2 * value)).any():
                 point.recentre(ready, slack)
+                distance[ready] = np.inf
     return Result(W, point.u, value, gap, n_iter)
