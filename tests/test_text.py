@@ -205,7 +205,7 @@ AWKWARD = [
     st.sampled_from(["word", "char", "char_wb"]),
     st.sampled_from([None, "ascii", "unicode"]),
     st.booleans(),
-    st.sampled_from(PATTERNS[:8]),
+    st.sampled_from([*PATTERNS, "[a-z ]+", "[^å中]{2,}"]),
 )
 def test_the_scanner_does_what_the_python_steps_do(documents, unit, accents, lowercase, pattern):
     params = {"analyzer": unit, "strip_accents": accents, "lowercase": lowercase}

@@ -99,6 +99,7 @@ CONTESTS = {
     "other-transformer": contest(
         "TfidfTransformer", lambda: fastsvm.CountVectorizer(**PAIRS).fit_transform(texts())
     ),
+    "tokens": Contest(sentences, partial(fit, fastsvm.TokenFeatures(window=2)), {}),
     "dictionaries": contest("DictVectorizer", lambda: dictionaries(sentences())),
     "dictionaries-transform": contest(
         "DictVectorizer", lambda: dictionaries(sentences()), transform

@@ -34,8 +34,12 @@ cdef bint sort_at(
         term = term_of(lexicon, cells[k].value)
         longest = max(longest, term.size)
         key = 0
-        for i in range(depth, depth + 4):  # short terms are padded with zeros
-            key = key << 8 | (term.text[i] if i < HEAD or i < term.size else 0)
+        if depth + 4 <= max(term.size, HEAD):  # a head is padded with zeros
+            for i in range(4):
+                key |= <uint32_t>term.text[depth + i] << 24 - 8 * i
+        else:
+            for i in range(term.size - depth):
+                key |= <uint32_t>term.text[depth + i] << 24 - 8 * i
         cells[k].key = key
     if longest <= depth:  # they differ only in trailing zero bytes
         for k in range(count):

@@ -9,7 +9,11 @@ from fastsvm._engine.team cimport Worker
 from fastsvm._engine.tokens cimport Document, Scanner
 
 cdef enum:
-    RECENT = 8192
+    RECENT = 2048
+
+cdef struct Recent:
+    Cell cell
+    Py_ssize_t place
 
 # Columns and their counts, in memory that lives as long as the counter that made them.
 cdef struct Row:
@@ -22,7 +26,10 @@ cdef class Counter(Scanner):
     cdef Worker worker
     cdef Block cells, spare
     cdef Py_ssize_t n_cells, capacity, n_terms
-    cdef uint32_t recent[<int>RECENT]  # by a column's low bits: its cell, unless displaced
+    # By a column's low bits: a copy of its cell, unless displaced, with its place plus `base`.
+    # Raising `base` forgets them all.
+    cdef Recent recent[<int>RECENT]
+    cdef Py_ssize_t base
     cdef Block slab  # holds rows, after the Block of the slab before it
     cdef Py_ssize_t slab_used
     cdef Lexicon lexicon
@@ -31,6 +38,6 @@ cdef class Counter(Scanner):
 
     # The row of the first of `count` documents; see `Scanner.scan`.
     cdef int count(self, const Document* documents, Py_ssize_t count, Row* row) except -1 nogil
-    # Count each of at most BATCH columns, but for -1, by the value of its cell.
-    cdef int tally(self, const Cell* terms, Py_ssize_t count) except -1 nogil
+    # Add `count` cells to the row, for those of `n_terms` terms that have a column.
+    cdef int tally(self, const Cell* terms, Py_ssize_t count, Py_ssize_t n_terms) except -1 nogil
     cdef Cell* allot(self, Py_ssize_t count) except NULL nogil

@@ -26,6 +26,7 @@ cdef class Counter(Scanner):
             release(&slab)
 
     cdef int count(self, const Document* documents, Py_ssize_t count, Row* row) except -1 nogil:
+        self.base += self.capacity + 1
         self.n_cells = self.n_terms = 0
         self.scan(documents, count)
         cdef Cell* cells = <Cell*>self.cells.data
@@ -36,27 +37,33 @@ cdef class Counter(Scanner):
             memcpy(row.cells, cells, self.n_cells * sizeof(Cell))
         return 0
 
-    cdef int tally(self, const Cell* terms, Py_ssize_t count) except -1 nogil:
+    cdef int tally(self, const Cell* terms, Py_ssize_t count, Py_ssize_t n_terms) except -1 nogil:
         cdef Cell* cells = <Cell*>self.cells.data
-        cdef Py_ssize_t size = self.n_cells, at, k
-        self.n_terms += count
-        if self.n_terms % TERMS_PER_POLL < count:
+        cdef Py_ssize_t size = self.n_cells, base, seen, at, k
+        cdef Cell term
+        cdef Recent* recent
+        self.n_terms += n_terms
+        if self.n_terms % TERMS_PER_POLL < n_terms:
             self.worker.poll()
         if self.n_terms >> 31:
             with gil:
                 raise ValueError("A document has over 2³¹ terms; split it, or narrow ngram_range.")
         if size + count > self.capacity:
             size = merge_cells(cells, <Cell*>self.spare.data, size, self.largest)
+            self.base += self.capacity + 1
             self.capacity = max(self.capacity, 2 * (size + BATCH))
             cells = <Cell*>extend(&self.cells, size * sizeof(Cell), self.capacity * sizeof(Cell))
             reserve(&self.spare, self.capacity * sizeof(Cell))
+        base = self.base
         for k in range(count):  # no branches: whether a term is new cannot be predicted
-            cells[size] = Cell(0, terms[k].key)
-            at = min(<Py_ssize_t>self.recent[terms[k].key % RECENT], size)
-            at += (size - at) & -<Py_ssize_t>(cells[at].key != terms[k].key)
-            cells[at].value += terms[k].value
-            self.recent[terms[k].key % RECENT] = at
-            size += (at == size) & (<int32_t>terms[k].key >= 0)
+            term = terms[k]
+            recent = &self.recent[term.key % RECENT]
+            seen = -<Py_ssize_t>((recent.cell.key == term.key) & (recent.place >= base))
+            at = size + (recent.place - base - size & seen)
+            term.value += recent.cell.value & seen
+            cells[at] = recent.cell = term
+            recent.place = base + at
+            size += 1 + seen
         self.n_cells = size
         return 0
 
@@ -80,12 +87,13 @@ cdef class TermCounter(Counter):
     cdef int take(self, const Piece* terms, Py_ssize_t count) except -1 nogil:
         cdef int32_t numbers[<int>BATCH]
         cdef Cell cells[<int>BATCH]
-        cdef Py_ssize_t k
+        cdef Py_ssize_t known = 0, k
         self.lexicon.look_up(terms, count, numbers, self.grows)
         self.largest = self.lexicon.size
         for k in range(count):
-            cells[k] = Cell(1, numbers[k])
-        return self.tally(cells, count)
+            cells[known] = Cell(1, numbers[k])
+            known += numbers[k] >= 0
+        return self.tally(cells, known, count)
 
 
 cdef inline uint32_t rotated(uint32_t number, int by) noexcept nogil:
@@ -135,4 +143,4 @@ cdef class HashCounter(Counter):
             code = (code ^ negative) - negative
             cells[k].key = code % (largest + 1) if largest & (largest + 1) else code & largest
             cells[k].value = negative & self.sign_mask | 1
-        return self.tally(cells, count)
+        return self.tally(cells, count, count)

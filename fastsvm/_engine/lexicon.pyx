@@ -70,20 +70,22 @@ cdef class Lexicon:
         return lexicon
 
     def packed(self, const int32_t[::1] numbers not None):
-        """The terms with these numbers."""
+        """The terms with these distinct numbers."""
         cdef Py_ssize_t count = numbers.shape[0], k
         require(count == 0 or 0 <= np.min(numbers) <= np.max(numbers) < self.size, "No such term.")
         bounds = np.zeros(count + 1, np.longlong)
+        text = np.empty(HEAD * (count + 1) + self.long_size, np.uint8)  # the excess is not touched
         cdef long long[::1] ends = bounds
-        with nogil:
-            for k in range(count):
-                ends[k + 1] = ends[k] + (<Term*>self.terms.data)[numbers[k]].size
-        text = np.empty(ends[count] + HEAD, np.uint8)
         cdef uint8_t[::1] out = text
+        cdef const Term* terms = <Term*>self.terms.data
         with nogil:
             for k in range(count):
-                prefetch(<Term*>self.terms.data + numbers[min(k + 16, count - 1)])
-                put(&out[ends[k]], term_of(self, numbers[k]))
+                prefetch(terms + numbers[min(k + 32, count - 1)])
+                prefetch(term_of(self, numbers[min(k + 16, count - 1)]).text)
+                if ends[k] + terms[numbers[k]].size + HEAD > out.shape[0]:
+                    with gil:
+                        raise ValueError("A term is asked for twice.")
+                ends[k + 1] = put(&out[ends[k]], term_of(self, numbers[k])) - &out[0]
         return text[: ends[count]], bounds
 
     def absorb(self, Lexicon other not None):
@@ -172,13 +174,14 @@ cdef class Lexicon:
 
     cdef int store(self, Piece piece, Head head) except -1 nogil:
         cdef Py_ssize_t start = self.long_size
+        cdef Term* term = <Term*>self.terms.data + self.size
         if piece.size > HEAD:
             if start >> 35:
                 with gil:
                     raise ValueError("The limit is 32 GB of terms; use HashingVectorizer.")
             put(<uint8_t*>extend(&self.long_terms, start, start + piece.size + 8) + start, piece)
             self.long_size += round_up(piece.size, 8)
-        (<Term*>self.terms.data)[self.size] = Term(head, <uint32_t>piece.size, start // 8)
+        term.head, term.size, term.place = head, piece.size, start // 8
         self.size += 1
         return 0
 

@@ -18,8 +18,8 @@ cdef class Recipe:
     """What the terms of a document are.
 
     A word is a run of at least `shortest` characters: those of ASCII that `in_word` marks, and
-    any other that `respell` leaves. Among CHARACTERS, `in_word` marks all but white space.
-    `kinds()` gives each code point's `Kind`.
+    any other for which `respell` does not write END. Among CHARACTERS, `in_word` marks all but
+    white space. `kinds()` gives each code point's `Kind`.
     """
 
     def __cinit__(

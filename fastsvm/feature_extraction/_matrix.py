@@ -20,7 +20,7 @@ from fastsvm._typing import Array, Matrix, MatrixLike
 
 def _is_numeric(dtype: Any) -> bool:
     try:
-        return np.dtype(dtype).kind in "biufc"
+        return np.dtype(dtype).kind in "biufc" and np.dtype(dtype) != np.float16
     except TypeError:
         return False
 
@@ -29,7 +29,7 @@ CYCLES_PER_VALUE = 4
 FEW_ROWS = 16
 NORMS = (None, "l1", "l2")
 
-DTYPE = rules.Rule("a numeric dtype", _is_numeric)
+DTYPE = rules.Rule("a numeric dtype other than float16", _is_numeric)
 NORM = rules.one_of("l1", "l2") | rules.NONE
 STRING = rules.Rule("a string", lambda value: isinstance(value, str))
 

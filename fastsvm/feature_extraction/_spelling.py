@@ -97,12 +97,12 @@ class Words:
     def ascii_flags(self) -> bytes:
         return bytes(bool(re.match(self.characters, chr(point))) for point in range(128))
 
-    def blank_out(self, text: str) -> str:
-        """Replace by a space what cannot be part of a word."""
-        blanked = [" "] * len(text)
+    def blank_out(self, text: str) -> bytes:
+        """UTF-8, with a byte that is in no word for each character that is in none."""
+        blanked = [b"\xff"] * len(text)
         for run in _run_pattern(Words(self.characters), False).finditer(text):
-            blanked[run.start() : run.end()] = run[0]
-        return "".join(blanked)
+            blanked[run.start() : run.end()] = map(utf8, run[0])
+        return b"".join(blanked)
 
 
 @lru_cache(64)
@@ -127,4 +127,4 @@ def tokenizer_for(pattern: str) -> Callable[[str], list[str]]:
 def respell(preprocessor: Preprocessor | None, words: Words | None, cluster: str) -> bytes:
     """What the scanner writes for a character and its marks."""
     text = preprocessor(cluster) if preprocessor else cluster
-    return utf8(words.blank_out(text) if words else text)
+    return words.blank_out(text) if words else utf8(text)

@@ -59,7 +59,7 @@ def check_documents(documents: Any) -> None:
     """Refuse what would iterate, but not over documents."""
     if isinstance(documents, str | bytes):
         raise ValueError("Iterable over raw text documents expected, string object received.")
-    if hasattr(documents, "columns"):
+    if hasattr(type(documents), "columns"):
         raise ValueError("Iterable over raw text documents expected; pass one column of the table.")
 
 
