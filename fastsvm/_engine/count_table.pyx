@@ -92,6 +92,7 @@ cdef class CountTable:
     """A row for each document added, made by `counters`, one for each worker of a team."""
 
     cdef tuple counters
+    cdef list sizes  # of their lexicons, once those are taken
     cdef Block rows, bounds, by_counter
     cdef readonly Py_ssize_t n_rows
     cdef Py_ssize_t n_columns  # once renamed
@@ -109,6 +110,7 @@ cdef class CountTable:
         cdef Job job
         cdef Py_ssize_t kept = self.n_rows * sizeof(Row)
         require(worker.team.size == len(self.counters), "One counter for each worker.")
+        require(self.sizes is None, "The counting has ended.")
         for k, counter in enumerate(self.counters):
             (<void**>self.by_counter.data)[k] = <void*><Counter?>counter
         job.rows = <Row*>(extend(&self.rows, kept, kept + batch.count * sizeof(Row)) + kept)
@@ -116,17 +118,23 @@ cdef class CountTable:
         self.run(count_rows, &job, batch.count, worker)
         self.n_rows += batch.count
 
+    def take_lexicons(self):
+        """End the counting, and hand over the lexicon that each counter grew."""
+        cdef Counter counter
+        require(all([counter.grows for counter in self.counters]), "No lexicons were grown.")
+        lexicons = [counter.lexicon for counter in self.counters]
+        self.sizes = [lexicon.size for lexicon in lexicons]
+        for counter in self.counters:
+            counter.lexicon = None
+        return lexicons
+
     def rename(self, columns, Py_ssize_t n_columns, Worker worker not None):
-        """Move each counter's terms to `columns[counter][term]`, and let go of its lexicon."""
+        """Move the terms of each lexicon to `columns[lexicon][term]`, and sort the rows."""
         cdef Job job
         cdef const int32_t[::1] new
-        cdef Counter counter
-        require(len(columns) == len(self.counters), "One array for each counter.")
-        for k, counter in enumerate(self.counters):
-            new = columns[k]
-            require(counter.grows and new.shape[0] == counter.lexicon.size, "Lengths differ.")
+        require(list(map(len, columns)) == self.sizes, "One column for each term.")
+        for k, new in enumerate(columns):
             (<const int32_t**>self.by_counter.data)[k] = &new[0] if new.shape[0] else NULL
-            counter.lexicon, counter.grows = None, False
         job.rows, job.documents, job.in_order = <Row*>self.rows.data, NULL, False
         job.largest = self.n_columns = n_columns
         self.run(rename_rows, &job, self.n_rows, worker)

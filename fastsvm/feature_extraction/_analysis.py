@@ -25,7 +25,7 @@ NOT_WHITE = Words(r"\S")
 UNITS = {"word": Unit.WORDS, "char": Unit.CHARACTERS, "char_wb": Unit.CHARACTERS_IN_WORDS}
 
 
-@dataclass
+@dataclass(eq=False)
 class Analyzer:
     """Called on a document, it lists the terms."""
 

@@ -203,26 +203,21 @@ class CountVectorizer(TextVectorizer):
                     stacklevel=4,
                 )
             return self._counts(documents, analysis, dtype)
-        aliases, lexicons = Aliases(), []
+        aliases = Aliases()
 
         def counter(recipe: Recipe, worker: Worker) -> TermCounter:
-            lexicons.append(Lexicon())
-            return TermCounter(recipe, worker, lexicons[-1], True)
+            return TermCounter(recipe, worker, Lexicon(), True)
 
         with analysis.counting(documents, aliases.add, counter, self.n_jobs) as (table, team):
-            self._terms, self.fixed_vocabulary_ = (
-                self._settle(table, team, lexicons, aliases),
-                False,
-            )
+            self._terms, self.fixed_vocabulary_ = self._settle(table, team, aliases), False
             return self._matrix(table, team, len(self._terms), dtype)
 
-    def _settle(
-        self, table: CountTable, team: Team, lexicons: list[Lexicon], aliases: Aliases
-    ) -> Vocabulary:
-        """Merge the threads' lexicons, emptying that list, and put the table in their order."""
-        merged = lexicons[0]
-        numbers: list[Any] = [slice(None), *map(merged.absorb, lexicons[1:])]
-        lexicons.clear()
+    def _settle(self, table: CountTable, team: Team, aliases: Aliases) -> Vocabulary:
+        """Merge the threads' lexicons, and give the table the columns of the terms that stay."""
+        merged, *others = table.take_lexicons()
+        numbers: list[Any] = [slice(merged.size)]
+        while others:  # each is freed as it goes
+            numbers.append(merged.absorb(others.pop(0)))
         if merged.size == 0:
             raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
         ranks = np.arange(merged.size, dtype=np.int32)
@@ -234,6 +229,7 @@ class CountVectorizer(TextVectorizer):
         columns = np.empty_like(ranks)
         columns[order] = ranks
         team.run(partial(table.rename, [columns[own] for own in numbers], merged.size))
+        del ranks, columns, numbers  # memory peaks here
         kept = self._kept(table)
         if kept is not None:
             team.run(partial(table.keep, kept))

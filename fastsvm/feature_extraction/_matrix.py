@@ -25,7 +25,7 @@ def _is_numeric(dtype: Any) -> bool:
         return False
 
 
-CYCLES_PER_VALUE = 4
+CYCLES_PER_VALUE = 8
 FEW_ROWS = 16
 NORMS = (None, "l1", "l2")
 

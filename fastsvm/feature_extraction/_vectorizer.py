@@ -40,7 +40,7 @@ RULES = {
             and len(value) == 2
             and isinstance(value[0], int | np.integer)
             and isinstance(value[1], int | np.integer)
-            and 1 <= value[0] <= value[1]
+            and 1 <= int(value[0]) <= int(value[1])
         ),
     ),
     "preprocessor": rules.NONE | rules.CALLABLE,
