@@ -11,8 +11,7 @@ _NAMES = {
     "feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer",
     "io": "dump_svmlight_file iter_svmlight_file load load_liblinear_model load_libsvm_model "
     "load_svmlight_file load_svmlight_files save save_liblinear_model save_libsvm_model",
-    "linear_model": "LogisticRegression",
-    "linear_model._online": "Adaline Perceptron SGDClassifier Winnow",
+    "linear_model": "Adaline LogisticRegression Perceptron SGDClassifier Winnow",
     "multiclass": "OneVsOneClassifier OneVsRestClassifier",
     "naive_bayes": "BernoulliNB CategoricalNB ComplementNB GaussianNB MultinomialNB",
     "neural_network": "MLPClassifier",

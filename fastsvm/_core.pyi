@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
 class Worker:
     index: int
     expired: bool
+    def check(self) -> None: ...
 
 class Team:
     size: int

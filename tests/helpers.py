@@ -50,10 +50,10 @@ def assert_optimal(model, X, y, sample_weight=None):
     assert quality.gap < 2 * model.tol
 
 
-def run_check(estimator, check):
+def run_check(estimator, check, tol=1e-11):
     """Run one of scikit-learn's estimator checks."""
     if "sample_weight_equivalence" in check.func.__name__:  # which asks for 1e-7, on few rows
-        changes = {"tol": 1e-11, "estimator__tol": 1e-11, "nu": 0.2}
+        changes = {"tol": tol, "estimator__tol": tol, "nu": 0.2}
         known = changes.keys() & estimator.get_params()
         estimator = clone(estimator).set_params(**{name: changes[name] for name in known})
     check(estimator)

@@ -59,7 +59,9 @@ def liblinear(solver: int, tol: float, data: Data) -> Callable[[], Weights]:
     def fit() -> Weights:
         model = liblinearutil.train(codes, data.X, f"-q -s {solver} -e {tol} {threads}")
         labels = model.get_labels()
-        W = np.ctypeslib.as_array(model.w, (model.nr_feature, 1 if len(labels) == 2 else len(labels)))
+        W = np.ctypeslib.as_array(
+            model.w, (model.nr_feature, 1 if len(labels) == 2 else len(labels))
+        )
         return (W.T * (2 * labels[0] - 1) if len(labels) == 2 else W.T[np.argsort(labels)]), 0
 
     return fit
@@ -86,7 +88,12 @@ def peers(loss: str, l1: bool, dense: bool) -> dict[str, Prepare]:
 
     if loss in ("logistic", "multinomial") and not l1:
         if dense and loss == "logistic":
-            add("scikit-learn newton-cholesky float32", "sklearn", solver="newton-cholesky", dtype="float32")
+            add(
+                "scikit-learn newton-cholesky float32",
+                "sklearn",
+                solver="newton-cholesky",
+                dtype="float32",
+            )
             add("scikit-learn newton-cholesky", "sklearn", solver="newton-cholesky")
         add("scikit-learn newton-cg float32", "sklearn", solver="newton-cg", dtype="float32")
         add("scikit-learn lbfgs float32", "sklearn", dtype="float32")
@@ -99,7 +106,9 @@ def peers(loss: str, l1: bool, dense: bool) -> dict[str, Prepare]:
         solvers = (LIBLINEAR_L1_SOLVERS if l1 else LIBLINEAR_SOLVERS)[loss]
         others, ladders = ladders, {}
         for solver in solvers[::-1] if dense and loss != "logistic" else solvers:
-            ladders[f"LIBLINEAR -s {solver}"] = lambda tol, s=solver: partial(liblinear, s, 10 * tol)
+            ladders[f"LIBLINEAR -s {solver}"] = lambda tol, s=solver: partial(
+                liblinear, s, 10 * tol
+            )
         for dual in () if l1 else (True, False) if loss == "logistic" else (True,):
             name = f"Snap ML {'dual' if dual else 'primal'}"
             ladders[name] = lambda tol, dual=dual: partial(snap, loss, dual, tol)
@@ -151,5 +160,8 @@ CONTESTS = {
     if not (suite == "l1" and loss == "hinge")
 } | {
     f"multinomial-{name}": contest(load, "multinomial", name == "fashion", intercept=True)
-    for name, load in (("20newsgroups", LINEAR_DATA["20newsgroups"]), ("fashion", workloads.fashion))
+    for name, load in (
+        ("20newsgroups", LINEAR_DATA["20newsgroups"]),
+        ("fashion", workloads.fashion),
+    )
 }

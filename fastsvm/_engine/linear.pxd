@@ -36,7 +36,7 @@ cdef struct Sweep:
     const double* h
     bint coupled  # the Hessian is diag(h) - h hᵀ / Σh, not diag(h)
     double* sums  # += x tᵀ, with Σt in a last row; or NULL
-    double* squares  # the same for the squares of x
+    double* squares  # the same for the squares of x, but for the last row
 
 # The scores z + step dz. A hinge is smoothed over `smoothing` units of score around the slopes
 # `anchor`, which gives its augmented Lagrangian. `dz` and `anchor` may be NULL.
@@ -64,7 +64,7 @@ cdef struct Ascent:
     unsigned char* idle  # by row: idle visits in a row, up to a limit
     double* scratch  # 4 max(width, GROUP) numbers
 
-# `scratch` is for HEIGHT + 1 rows, each of `scratch_size` bytes, and then HEIGHT × width numbers.
+# `scratch` is for HEIGHT rows, each of `scratch_size` bytes, and then HEIGHT × width numbers.
 # `sums` are two lines of max(width, GROUP) numbers. With a width of 1, each line must be added up.
 cdef struct LinearLoops:
     void (*sweep)(const Sweep* job, Span span, char* scratch) noexcept nogil

@@ -33,7 +33,7 @@ cdef double* numbers(array, Py_ssize_t n_rows, Py_ssize_t width) except? NULL:
 cdef char* row_scratch(Rows rows, Py_ssize_t width, Worker worker) except NULL nogil:
     return reserve(
         &worker.scratch[<int>ROW_SCRATCH],
-        (HEIGHT + 1) * round_up(rows.scratch_size, LINE) + HEIGHT * width * sizeof(double),
+        HEIGHT * round_up(rows.scratch_size, LINE) + HEIGHT * width * sizeof(double),
     )
 
 

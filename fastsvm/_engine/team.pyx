@@ -243,6 +243,11 @@ cdef class Worker:
                 raise OutOfTime
         return 0
 
+    def check(self):
+        """`poll`, for long jobs in Python."""
+        with nogil:
+            self.poll()
+
     @property
     def expired(self):
         """Whether the time limit has passed."""

@@ -1,5 +1,6 @@
 """Linear models."""
 
 from fastsvm.linear_model._logistic import LogisticRegression
+from fastsvm.linear_model._online import Adaline, Perceptron, SGDClassifier, Winnow
 
-__all__ = ["LogisticRegression"]
+__all__ = ["Adaline", "LogisticRegression", "Perceptron", "SGDClassifier", "Winnow"]

@@ -55,7 +55,9 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
     objective, free = batch.objective, batch.objective.constant == math.inf
     stiffness = objective.constant**2
     if free:
-        least = 10 * batch.unit**objective.kinked / batch.masses.min(where=batch.used, initial=math.inf)
+        least = (
+            10 * batch.unit**objective.kinked / batch.masses.min(where=batch.used, initial=math.inf)
+        )
         stiffness = STIFFNESS * batch.data.mean_square + least
     U, z = np.zeros(batch.costs.shape), np.empty(batch.costs.shape)
     if warm:
@@ -79,7 +81,11 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
         history.append((epochs, rough))
         rate = math.log(before / rough) / max(epochs - earlier, 1e-9) if rough and before else 0
         expected = rough * math.exp(-min(max(rate, 0), 1.5))  # the estimate is half an epoch old
-        slow = epochs > budget / 4 and rough > 10 * limits.aim and math.log(max(rough / limits.aim, 1)) > rate * budget
+        slow = (
+            epochs > budget / 4
+            and rough > 10 * limits.aim
+            and math.log(max(rough / limits.aim, 1)) > rate * budget
+        )
         stop = limits.tick(rough) or slow or epochs >= budget
         if stop or expected * caution <= limits.aim:
             loss, slack = batch.losses.assess(batch.scores(W, z), U, batch.worker)

@@ -2,13 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_random_state
 
 from fastsvm import _parameters as rules
 from fastsvm._blas import one_blas_thread
@@ -18,7 +16,8 @@ from fastsvm._resources import threads_for
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._base import LinearClassifier, LinearModel
 from fastsvm.linear_model._problem import Data, Objective
-from fastsvm.linear_model._solver import FINEST_AIM, Solution, Solver
+from fastsvm.linear_model._row_space import row_space
+from fastsvm.linear_model._solver import FINEST_AIM, Costs, Solution, Solver
 
 RULES = {
     "C": rules.POSITIVE,
@@ -27,9 +26,7 @@ RULES = {
     "intercept_scaling": rules.NONE | rules.POSITIVE,
     "max_iter": rules.integer_from(0),
 }
-NEVER = -1e6  # the intercept of a class that has no weight
-
-Costs = Callable[[int], Floats]
+CERTAIN = 1e6  # the size of a score that never had rows on its other side
 
 
 class BatchModel(LinearModel, ABC):
@@ -52,21 +49,45 @@ class BatchModel(LinearModel, ABC):
     def _constant(self) -> float:
         return float(self.intercept_scaling or math.inf) if self.fit_intercept else 0.0
 
-    def _check_X(self, X: MatrixLike) -> Data:
+    def _open(self, X: MatrixLike) -> tuple[Data, RunControl]:
+        """Check the parameters and X, and start the clock."""
         rules.check_parameters(self, self._rules)
-        return Data(as_matrix(X, self, reset=True))
-
-    @contextmanager
-    def _solver(self, data: Data, objective: Objective, n_scores: int) -> Iterator[Solver]:
-        """Start the clock and the threads."""
         control = RunControl(type(self).__name__, max_time=self.max_time, verbose=self.verbose)
-        seed = self.random_state or 0
-        if isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**31)
+        return Data(as_matrix(X, self, reset=True)), control
+
+    def _train(
+        self,
+        data: Data,
+        control: RunControl,
+        objective: Objective,
+        n_scores: int,
+        solve: Callable[[Solver, Floats | None], Solution],
+        *,
+        resume: bool = True,
+    ) -> Solution:
+        """`solve(solver, start)` with threads, and warn if it stops short."""
+        seed, start = self.random_state or 0, self._start(data, n_scores) if resume else None
+        seed = int(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         n_threads = threads_for(4 * (data.X.size + 30 * data.n_rows) * n_scores, self.n_jobs)
         # Overflow shows in the objective, which the solvers check.
         with control.team(n_threads) as team, one_blas_thread(), np.errstate(all="ignore"):
-            yield Solver(objective, data, team, control, self.tol, self.max_iter, int(seed) % 2**64)
+            if space := row_space(data, objective, n_scores, team):
+                data = space.reduced
+                start = None if start is None else space.project(start, team.workers[0])
+            solver = Solver(objective, data, team, control, self.tol, self.max_iter, seed % 2**64)
+            solution = solve(solver, start)
+            if space:
+                solution = solution._replace(W=space.lift(solution.W, team.workers[0]))
+        late = np.count_nonzero(solution.gap > max(self.tol, FINEST_AIM[True]))
+        if late:
+            where = f" on {late} of {len(solution.gap)} problems" if len(solution.gap) > 1 else ""
+            cause = "it reached max_iter. Raise max_iter or tol, or lower C"
+            warn_unconverged(
+                f"{type(self).__name__} failed to converge{where}, and may be up to "
+                f"{solution.gap.max():.3g} of its objective from the optimum: "
+                f"{'max_time ran out' if control.time_left < 0 else cause}."
+            )
+        return solution
 
     def _start(self, data: Data, n_scores: int) -> Floats | None:
         """The last model, if it is one to start from."""
@@ -75,24 +96,14 @@ class BatchModel(LinearModel, ABC):
         coef = np.atleast_2d(self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_)
         if coef.shape != (n_scores, data.n_columns):
             return None
-        return np.vstack([coef.T, np.broadcast_to(self.intercept_, n_scores)])
+        intercept = np.broadcast_to(self.intercept_, n_scores)
+        return np.vstack([coef.T, intercept * ((abs(intercept) < CERTAIN) | coef.any(axis=1))])
 
     def _adopt(self, solution: Solution) -> None:
         self.coef_, self.intercept_ = solution.W[:-1].T, solution.W[-1].copy()
         self.objective_: Any = solution.objective
         self.gap_: Any = solution.gap
         self.n_iter_: Any = int(solution.n_iter.max())
-
-    def _warn_if_early(self, solution: Solution, solver: Solver) -> None:
-        late = np.count_nonzero(solution.gap > max(self.tol, FINEST_AIM))
-        if late:
-            where = f" on {late} of {len(solution.gap)} problems" if len(solution.gap) > 1 else ""
-            cause = "it reached max_iter. Raise max_iter or tol, or lower C"
-            warn_unconverged(
-                f"{type(self).__name__} failed to converge{where}, and may be up to "
-                f"{solution.gap.max():.3g} of its objective from the optimum: "
-                f"{'max_time ran out' if solver.control.time_left < 0 else cause}."
-            )
 
 
 class BatchClassifier(LinearClassifier, BatchModel):
@@ -101,54 +112,58 @@ class BatchClassifier(LinearClassifier, BatchModel):
     @all_or_nothing
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Train on rows `X` with labels `y`. A row of weight w counts as w rows."""
-        data = self._check_X(X)
+        data, control = self._open(X)
         weights = as_weights(sample_weight, data.n_rows)
         classes, codes = as_classes(y, data.n_rows, self)
         totals = np.bincount(codes, weights, len(classes))
         factors = class_weights(self.class_weight, classes, totals)
-        present = np.flatnonzero(factors * totals)
-        if len(present) < 2:
+        if np.count_nonzero(factors * totals) < 2:
             raise ValueError("At most one class has a positive weight; at least two are needed.")
-        objective = self._objective(len(classes))
-        scored = present[1:] if len(classes) == 2 and not objective.coupled else present
-        start = None
-        if np.array_equal(vars(self).get("classes_", classes), classes):
-            start = self._start(data, 1 if len(classes) == 2 else len(classes))
-        if start is not None and len(scored) > 1:
-            start = start[:, scored] if len(classes) > 2 else start * [-0.5, 0.5]
-            start[-1] *= start[-1] > NEVER
+        objective, binary = self._objective(len(classes)), len(classes) == 2
         # As in LIBLINEAR, one class against the rest takes its own factor alone.
-        rest = weights * (factors[codes] if objective.coupled or len(classes) == 2 else 1)
+        rest = weights * (factors[codes] if objective.coupled or binary else 1)
 
-        def costs(index: int) -> Floats:
-            own = codes == scored[index]
-            return self._scale * np.where(own, factors[scored[index]] * weights, -rest)
+        def signed(score: int) -> Floats:
+            return np.where(codes == score + binary, factors[score + binary] * weights, -rest)
 
-        with self._solver(data, objective, len(scored)) as solver:
-            solution = solver.solve(costs, len(scored), start=start)
-            self.classes_ = classes
-            self._adopt(solution._replace(W=_for_all_classes(solution.W, scored, len(classes))))
-            self._calibrate(solver, costs, solution, codes, weights)
-        self._warn_if_early(solution, solver)
+        n_scores = 1 if binary else len(classes)
+        solution = self._train(
+            data,
+            control,
+            objective,
+            n_scores,
+            lambda solver, start: self._learn(solver, signed, n_scores, codes, start),
+            resume=np.array_equal(vars(self).get("classes_", classes), classes),
+        )
+        self.classes_ = classes
+        self._adopt(solution)
         return self
 
-    @property
-    def _scale(self) -> float:
-        """The factor of the losses."""
-        return float(self.C)
+    def _learn(
+        self, solver: Solver, signed: Costs, n_scores: int, strata: Array, start: Floats | None
+    ) -> Solution:
+        """`signed(k)` holds each row's weight for score k, negated if it should be negative.
 
-    def _calibrate(
-        self, solver: Solver, costs: Costs, solution: Solution, strata: Array, weights: Floats
-    ) -> None:
-        """Learn what turns scores into probabilities."""
+        Rows of one stratum have the same labels.
+        """
+        scale = float(self.C) if solver.objective.l1 or solver.objective.l2 else 1.0
+        if solver.objective.coupled and n_scores == 1:  # two opposite scores, kept as one
+            start = None if start is None else start * [-0.5, 0.5]
+            both = solver.solve(lambda k: (2 * k - 1) * scale * signed(0), 2, start=start)
+            return both._replace(W=both.W[:, 1:] - both.W[:, :1])
+        sides = np.array([(s.min() < 0, s.max() > 0) for s in map(signed, range(n_scores))])
+        mixed = np.flatnonzero(sides.all(axis=1))
+        if len(mixed) == n_scores:
+            return solver.solve(lambda k: scale * signed(k), n_scores, start=start)
+        whole = Solution.blank(solver, n_scores)
+        whole.W[-1] = np.where(sides[:, 1], CERTAIN, -CERTAIN)
+        if len(mixed):
+            start = None if start is None else start[:, mixed]
+            whole.fill(
+                mixed, solver.solve(lambda k: scale * signed(mixed[k]), len(mixed), start=start)
+            )
+        return whole
 
-
-def _for_all_classes(W: Floats, scored: Array, n_classes: int) -> Floats:
-    """One score for two classes, and else one for each, whether or not it has any weight."""
-    if n_classes == 2:
-        return W if len(scored) == 1 else W[:, 1:] - W[:, :1]
-    if len(scored) == n_classes:
-        return W
-    full = np.zeros((len(W), n_classes))
-    full[-1], full[:, scored] = NEVER, W
-    return full
+    def _logits(self, scores: Floats) -> Floats:
+        """The log odds that the scores stand for."""
+        return scores

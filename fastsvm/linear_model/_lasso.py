@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _core, _linear_core
-from fastsvm._typing import Array, Floats
+from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.linear_model._metric import MAX_GRAM_SIDE, Centring, own_curvatures
 from fastsvm.linear_model._problem import Batch
 
@@ -19,8 +19,13 @@ ROWS_PER_COLUMN = 16
 SAMPLE_ENTRIES = 200_000  # a sample this small costs less than the Python around it
 SHARE = 1e-4  # of the gain so far, below which a cycle is the last
 DOUBT = 1e3  # the distance to the optimum is taken to be at most this many decrements
-MAX_CYCLES = 1000
-CLASS_ROUNDS, CLASS_CYCLES = 30, 10  # coupled classes take turns
+MAX_ROUNDS, CYCLES = 10, 100  # each round of cycles that falls short ends in a leap
+MAX_LEAPS, MAX_LEAP_SIDE = 4, 1000
+CLASS_TURNS, CLASS_CYCLES, LEAP_TURNS = 30, 10, 10  # coupled classes take turns
+
+
+def _gram(A: Matrix) -> Floats:
+    return (A @ A.T).toarray() if sp.issparse(A) else A @ A.T
 
 
 class Subproblem:
@@ -36,17 +41,17 @@ class Subproblem:
             A = owner.transposed[np.searchsorted(owner.union, members)][:, ids]
             self.centre *= np.diff(A.indptr) > len(ids) / 2
             ones = sp.csr_array(np.ones((1, len(ids))))
-            A = sp.vstack([A - sp.csr_array(self.centre[:, None]) @ ones, ones], "csr")
+            A = A - sp.csr_array(self.centre[:, None]) @ ones if self.centre.any() else A
+            A = sp.vstack([A, ones], "csr")
             A.data *= roots[A.indices]
-            norms = A.power(2).sum(axis=1)
+            norms = sp.csr_array((A.data**2, A.indices, A.indptr), A.shape).sum(axis=1)
         else:
             A = np.ones((len(members) + 1, len(ids)))
             np.subtract(batch.data.X[np.ix_(ids, members)].T, self.centre[:, None], out=A[:-1])
             A *= roots
             norms = np.einsum("ij,ij->i", A, A)
         if not objective.coupled and 2 * len(norms) ** 2 < A.size and len(norms) <= MAX_GRAM_SIDE:
-            gram = A @ A.T  # its Cholesky factor is a smaller matrix that serves as well
-            gram = gram.toarray() if batch.data.sparse else gram
+            gram = _gram(A)  # its Cholesky factor is a smaller matrix that serves as well
             norms = norms * (1 + 1e-10) + 1e-200
             np.fill_diagonal(gram, norms)
             A = np.linalg.cholesky(gram)
@@ -59,12 +64,44 @@ class Subproblem:
         spread = np.append((centring.spread[members, column] - centring.noise[members, column]), 0)
         l2 += (spread - norms) * (norms < spread / 2) + 1e-10 * norms + owner.least
         self.terms, self.w = np.stack([g, l1, l2, norms, start]), start.copy()
-        self.rows, self.roots, self.residual = _core.Rows(A), roots, np.zeros(A.shape[1])
+        self.A, self.rows, self.roots = A, _core.Rows(A), roots
+        self.residual = np.zeros(A.shape[1])
 
     def descend(self, cycles: int, worker: _core.Worker) -> tuple[float, bool]:
+        """The gain of some cycles, and whether more are of no use."""
         return _linear_core.descend(
             self.rows, self.terms, self.w, self.residual, SHARE, cycles, worker
         )
+
+    def solve(self, worker: _core.Worker) -> bool:
+        for _ in range(MAX_ROUNDS):
+            done = self.descend(CYCLES, worker)[1]
+            if done or worker.expired:
+                break
+            self.leap()
+        return done
+
+    def leap(self) -> None:
+        """Newton steps on the non-zero weights, each up to the first that reaches zero.
+
+        Coordinate descent only crawls along columns that nearly cancel, as one-hot columns do.
+        """
+        free = np.flatnonzero((self.w != 0) | (self.terms[1] == 0))
+        if not 0 < len(free) <= MAX_LEAP_SIDE:
+            return
+        A, (g, l1, l2, _, start), w = self.A[free], self.terms[:, free], self.w[free]
+        hessian = _gram(A) + np.diag(l2)
+        slope = g + A @ self.residual + l2 * (w - start) + l1 * np.sign(w)
+        for _ in range(MAX_LEAPS):
+            moving, step = (w != 0) | (l1 == 0), np.zeros(len(w))
+            step[moving] = -np.linalg.solve(hessian[np.ix_(moving, moving)], slope[moving])
+            room = np.where((w * step < 0) & (l1 > 0), -w / step, np.inf)
+            share = min(room.min(), 1)
+            w, slope = np.where(room > share, w + share * step, 0), slope + share * hessian @ step
+            if share == 1:
+                break
+        self.residual += (w - self.w[free]) @ A
+        self.w[free] = w
 
     def write(self, D: Floats) -> None:
         change = self.w - self.terms[4]
@@ -100,7 +137,8 @@ class WorkingSets:
         self.W, self.G = W, G
         self.centring.update(own)
         columns, D = np.flatnonzero(live & batch.used), batch.zeros()
-        pull = np.abs(self.centring.reduce(G))
+        free = batch.objective.constant == math.inf
+        pull = np.abs(self.centring.reduce(G) if free else G[:-1])
         sets = [self._members(W[:-1, k], pull[:, k], self.centring.spread[:, k]) for k in columns]
         if batch.data.sparse:
             self.union = np.unique(np.concatenate(sets))
@@ -110,9 +148,9 @@ class WorkingSets:
         self.centring.prepare(own, min(self._size(len(members)) for members in sets))
 
         def solve(at: int, worker: _core.Worker) -> bool:
-            ids, weights = self._sample(own[:, columns[at]], len(sets[at]))
+            ids, weights = self._sample(own[:, columns[at]], self._size(len(sets[at])))
             problem = Subproblem(self, columns[at], sets[at], ids, np.sqrt(weights))
-            done = problem.descend(MAX_CYCLES, worker)[1]
+            done = problem.solve(worker)
             problem.write(D[:, columns[at]])
             return done
 
@@ -135,8 +173,8 @@ class WorkingSets:
         density = max(data.X.size, 1) / data.n_rows / data.n_columns
         return 1 + int(max(ROWS_PER_COLUMN * n_members / density, SAMPLE_ENTRIES / (n_members + 1)))
 
-    def _sample(self, h: Floats, n_members: int) -> tuple[Array, Floats]:
-        ids, weights, _ = self.centring.sample(h, self._size(n_members))
+    def _sample(self, h: Floats, size: int) -> tuple[Array, Floats]:
+        ids, weights, _ = self.centring.sample(h, size)
         return (ids, weights) if len(ids) else (np.zeros(1, np.intc), np.zeros(1))
 
     def _solve_coupled(
@@ -144,8 +182,14 @@ class WorkingSets:
     ) -> bool:
         """The classes take turns, each seeing how the others have moved the scores."""
         total = np.einsum("ij->i", own)
-        self.centring.prepare(total, self._size(sum(map(len, sets))))
-        ids, weights = self._sample(total, sum(map(len, sets)))
+        # All classes' copies of the sample together take no more than a float32 copy of X would.
+        n_members = sum(map(len, sets))
+        affordable = max(self.batch.data.X.size, 100 * SAMPLE_ENTRIES) // (2 * n_members + 1)
+        size = self._size(n_members)
+        if not self.batch.data.sparse:
+            size = min(size, max(affordable, self._size(max(map(len, sets)))))
+        self.centring.prepare(total, size)
+        ids, weights = self._sample(total, size)
         factors = weights / np.maximum(total[ids], 1e-300)
         h, own = h[ids].T * factors, own[ids].T * factors
         problems = [
@@ -158,12 +202,15 @@ class WorkingSets:
             for k, problem in zip(columns, problems, strict=True)
         ]
         shared, seen, gained = np.zeros(len(ids)), np.zeros((len(links), len(ids))), 0.0
-        for _ in range(CLASS_ROUNDS):
+        for turn in range(CLASS_TURNS):
             gain = 0.0
             for problem, link, known in zip(problems, links, seen, strict=True):
                 problem.residual -= link * (shared - known)
                 before = problem.residual.copy()
-                gain += problem.descend(CLASS_CYCLES, self.batch.worker)[0]
+                own_gain, done = problem.descend(CLASS_CYCLES, self.batch.worker)
+                if not done and turn % LEAP_TURNS == 1:
+                    problem.leap()
+                gain += own_gain
                 shared += link * (problem.residual - before)
                 known[:] = shared
             gained += gain

@@ -83,17 +83,9 @@ class LogisticRegression(BatchClassifier):
     ) -> None:
         rules.store_parameters(locals())
 
-    @property
-    def _penalised(self) -> bool:
-        return self.penalty is not None and math.inf > self.C
-
-    @property
-    def _scale(self) -> float:
-        return float(self.C) if self._penalised else 1.0
-
     def _objective(self, n_classes: int) -> Objective:
         kind = Kind.LOGISTIC if n_classes == 2 else Kind.SOFTMAX
-        if not self._penalised:
+        if self.penalty is None or math.isinf(self.C):
             return Objective(kind, l2=0.0, constant=math.inf if self.fit_intercept else 0.0)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")

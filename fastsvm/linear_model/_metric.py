@@ -134,14 +134,18 @@ class Metric:
         self.centring.update(h)
         self.factors, self.close = {}, columns is not None and not batch.objective.coupled
         if columns is None:
-            self.diagonal = self.centring.spread + self.centring.noise + (batch.objective.l2 or 1e-200)
+            self.diagonal = (
+                self.centring.spread + self.centring.noise + (batch.objective.l2 or 1e-200)
+            )
             return
         size = sample_size(batch.data, batch.data.n_columns, len(columns))
         self.centring.prepare(h, size)
         if len(columns) < self.team.size:
             factors = [self._build(h, column, size, None) for column in columns]
         else:
-            factors = self.team.map(lambda at, w: self._build(h, columns[at], size, w), len(columns))
+            factors = self.team.map(
+                lambda at, w: self._build(h, columns[at], size, w), len(columns)
+            )
         self.factors = dict(zip(columns.tolist(), factors, strict=True))
 
     def _build(self, h: Floats, column: int, size: int, worker: _core.Worker | None) -> Floats:

@@ -48,7 +48,9 @@ class Point:
         assert self.anchor is not None
         np.copyto(self.anchor, self.u, where=chosen)
         sharper = np.maximum(SHARPENING * self.smoothing, LEAST_SMOOTHING * self.batch.unit)
-        self.smoothing = np.where(chosen & (slack > SLOW_GAIN * self.slack), sharper, self.smoothing)
+        self.smoothing = np.where(
+            chosen & (slack > SLOW_GAIN * self.slack), sharper, self.smoothing
+        )
         self.slack = np.where(chosen, slack, self.slack)
         self._derive(None, np.zeros(len(chosen)))
 

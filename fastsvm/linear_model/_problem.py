@@ -16,7 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _core, _linear_core
-from fastsvm._linear_core import Kind
+from fastsvm._linear_core import GROUP, Kind
 from fastsvm._typing import Array, Floats, Matrix
 
 # Rough seconds on one core, for choosing between methods; from the `linear` contests.
@@ -61,6 +61,11 @@ class Data:
         sample = values[:: 1 + values.size // 20_000].astype(np.float64).ravel()
         return float(sample @ sample) / max(len(sample), 1) * self.X.size / self.n_rows
 
+    def scores(self, W: Floats, worker: _core.Worker, out: Floats | None = None) -> Floats:
+        z = np.empty((self.n_rows, W.shape[1])) if out is None else out
+        _linear_core.sweep(self.rows, worker, W=W[:-1], intercept=W[-1:], T=z)
+        return z
+
     def pass_seconds(self, width: int, share: float = 1.0) -> float:
         """About how long it takes to multiply a share of the rows by `width` vectors."""
         row = ROW_SECONDS + self.X.size / self.n_rows * ENTRY_SECONDS[self.sparse]
@@ -100,9 +105,7 @@ class Batch:
         return _linear_core.lined_zeros(self.data.n_columns + 1, self.width)
 
     def scores(self, W: Floats, out: Floats | None = None) -> Floats:
-        z = np.empty(self.costs.shape) if out is None else out
-        _linear_core.sweep(self.data.rows, self.worker, W=W[:-1], intercept=W[-1:], T=z)
-        return z
+        return self.data.scores(W, self.worker, out)
 
     def moments(self, T: Floats, count: int = 1) -> Floats:
         """XᵀT with ΣT in a last row; then, if `count` is 2, the same for the squares of X."""
@@ -163,6 +166,11 @@ class Result(NamedTuple):
     objective: Floats
     gap: Floats  # as a share of the objective
     n_iter: int
+
+
+def width_for(n_scores: int) -> int:
+    """The columns that so many scores take up in a pass."""
+    return 1 if n_scores == 1 else -(-n_scores // GROUP) * GROUP
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

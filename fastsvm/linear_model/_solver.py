@@ -13,14 +13,15 @@ from fastsvm._linear_core import GROUP, Kind
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._ascent import ascend, epochs_worth_trying
 from fastsvm.linear_model._newton import newton
-from fastsvm.linear_model._problem import Batch, Data, Limits, Objective, Result
+from fastsvm.linear_model._problem import Batch, Data, Limits, Objective, Result, width_for
 
 ROW_ARRAYS = 6  # that Newton's method holds for a group
 GROUP_BYTES = 1 << 26  # for those, unless a float32 copy of X would take more
 LARGE_ENTRIES = 1e6  # smaller problems take so little time that they aim below `tol`
 ASCENT_AIM = 1e-8  # beyond this, Newton's method gains digits far faster
-FINEST_AIM = 1e-14
-CERTAIN = 40.0  # log odds against a class that has no weight
+FINEST_AIM = {True: 1e-14, False: 1e-16}  # by whether the loss has a kink
+
+Costs = Callable[[int], Floats]
 
 
 class Solution(NamedTuple):
@@ -28,6 +29,24 @@ class Solution(NamedTuple):
     objective: Floats  # for each problem
     gap: Floats
     n_iter: Array
+    sigmoids: Floats | None = None  # by score: the slope and shift of its log odds
+
+    @staticmethod
+    def blank(solver: "Solver", n_scores: int) -> "Solution":
+        objective, gap = np.zeros((2, 1 if solver.objective.coupled else n_scores))
+        W = np.zeros((solver.data.n_columns + 1, n_scores))
+        return Solution(W, objective, gap, np.zeros(len(gap), np.int32))
+
+    def fill(self, scores: Array | slice, part: "Solution") -> None:
+        self.W[:, scores] = part.W
+        own = scores if len(self.gap) > 1 else slice(None)
+        self.objective[own], self.gap[own], self.n_iter[own] = part[1:4]
+
+    def take(self, own: slice) -> "Solution":
+        sigmoids = None if self.sigmoids is None else self.sigmoids[own]
+        return Solution(
+            self.W[:, own], self.objective[own], self.gap[own], self.n_iter[own], sigmoids
+        )
 
 
 @dataclass
@@ -42,33 +61,31 @@ class Solver:
 
     def solve(
         self,
-        costs: Callable[[int], Floats],
+        costs: Costs,
         n_scores: int,
         targets: Floats | None = None,
         start: Floats | None = None,
     ) -> Solution:
-        """`costs(k)` are the signed costs of score k. `start` is laid out as the solution is."""
-        groups, coupled = self._groups(n_scores), self.objective.coupled
-        n_problems = 1 if coupled else n_scores
-        whole = Solution(
-            np.empty((self.data.n_columns + 1, n_scores)),
-            np.empty(n_problems),
-            np.empty(n_problems),
-            np.empty(n_problems, np.int32),
-        )
+        """`costs(k)` are the signed costs of score k, with both signs unless there are `targets`.
+
+        `start` is laid out as the solution is.
+        """
+        groups, whole = self._groups(n_scores), Solution.blank(self, n_scores)
         aim = self.tol * min(max(self.data.X.size / LARGE_ENTRIES, 1e-3), 1)
+        aim = max(aim, FINEST_AIM[self.objective.kinked])
 
         def limits(index: int) -> Limits:
             def tick(gap: float) -> bool:
                 done = math.log(min(max(gap, aim), 1)) / math.log(min(aim, 0.5))
                 return self.control.tick((index + done) / len(groups), gap)
 
-            return Limits(max(aim, FINEST_AIM), self.max_iter, self.seed, tick)
+            return Limits(aim, self.max_iter, self.seed, tick)
 
         def keep(index: int, result: Result) -> None:
-            size, own = len(groups[index]), slice(groups[index].start, groups[index].stop)
-            whole.W[:, own], whole.n_iter[own] = result.W[:, :size], result.n_iter
-            whole.objective[own], whole.gap[own] = result.objective[:size], result.gap[:size]
+            W, _, objective, gap, n_iter = result
+            part = Solution(W, objective, gap, np.full(len(gap), n_iter))
+            group = groups[index]
+            whole.fill(slice(group.start, group.stop), part.take(slice(len(group))))
 
         def open_group(index: int, worker: _core.Worker) -> tuple[Batch, Floats]:
             batch, W = opened.pop(index, None) or self._open(groups[index], costs, targets, start)
@@ -94,6 +111,9 @@ class Solver:
                 keep(index, self._finish(batch, W, rough, start is not None, limits(index)))
         return whole
 
+    def scores(self, W: Floats) -> Floats:
+        return self.data.scores(np.ascontiguousarray(W), self.team.workers[0])
+
     def _groups(self, n_scores: int) -> list[range]:
         data, count = self.data, -(-n_scores // GROUP)
         if self.objective.coupled:
@@ -109,38 +129,23 @@ class Solver:
     def _open(
         self,
         group: range,
-        costs: Callable[[int], Floats],
+        costs: Costs,
         targets: Floats | None,
         start: Floats | None,
     ) -> tuple[Batch, Floats]:
         """The problems of a group, and weights to start from."""
         objective, size = self.objective, len(group)
-        free, logits = (
-            objective.constant == math.inf,
-            objective.kind in (Kind.LOGISTIC, Kind.SOFTMAX),
-        )
-        table = np.zeros((self.data.n_rows, 1 if size == 1 else -(-size // GROUP) * GROUP))
-        intercepts, settled = np.zeros(size), np.zeros(size, bool)
+        table = np.zeros((self.data.n_rows, width_for(size)))
         for k in range(size):
-            column = costs(group[k])
-            positive, negative = np.maximum(column, 0).sum(), -np.minimum(column, 0).sum()
-            if targets is not None:
-                intercepts[k] = column @ targets / positive
-            elif free and not (positive and negative):
-                settled[k], intercepts[k] = True, np.sign(positive - negative) * CERTAIN**logits
-            elif logits:
-                intercepts[k] = np.log(positive) - np.log(1 if objective.coupled else negative)
-            elif not objective.coupled:
-                intercepts[k] = (positive - negative) / (positive + negative)
-            table[:, k] = 0 if settled[k] else column
-        batch = Batch(
-            objective, self.data, table, None if targets is None else targets[:, None], self.team.workers[0]
-        )
+            table[:, k] = costs(group[k])
+        column = None if targets is None else targets[:, None]
+        batch = Batch(objective, self.data, table, column, self.team.workers[0])
         W = batch.zeros()
-        W[-1, :size] = intercepts if free else 0
         if start is not None:
-            np.copyto(W[:, :size], start[:, group.start : group.stop], where=~settled)
+            W[:, :size] = start[:, group.start : group.stop]
             W[-1] *= objective.constant > 0
+        elif objective.constant == math.inf:
+            W[-1, :size] = _best_constants(batch, size)
         if objective.coupled:  # the optimum sums to zero over the classes, where only L2 has a say
             level = W[-1:] if objective.l1 or start is None else W
             level[:, :size] -= level[:, :size].mean(axis=1, keepdims=True)
@@ -157,3 +162,13 @@ class Solver:
             assert ascended.U is not None
             U, warm = ascended.U * better, warm or bool(better.any())
         return newton(batch, W, U, warm, self.team, limits)
+
+
+def _best_constants(batch: Batch, size: int) -> Floats | float:
+    """Good intercepts for weights of zero."""
+    if batch.targets is not None:
+        return batch.mean(batch.targets)
+    balance = np.einsum("ij->j", batch.costs)[:size] / batch.masses[:size]
+    share = np.clip((1 + balance) / 2, 1e-15, 1 - 1e-15)
+    odds = {Kind.LOGISTIC: share / (1 - share), Kind.SOFTMAX: share}
+    return np.log(odds[batch.objective.kind]) if batch.objective.kind in odds else balance

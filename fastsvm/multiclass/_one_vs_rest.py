@@ -16,6 +16,7 @@ from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_indicator, as_items, as_weights, chunk_classes, count
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._typing import Array, Floats, MatrixLike
+from fastsvm.linear_model._ensemble import fit_linear_ensemble, shares_passes
 from fastsvm.multiclass._wrapper import RULES, Wrapper, members_have
 from fastsvm.svm._ensemble import can_share, fit_ensemble
 from fastsvm.svm._model import highest, is_positive
@@ -39,6 +40,7 @@ class OneVsRestClassifier(Wrapper):
     """A clone of `estimator` for each class, or for each column of a label indicator matrix.
 
     Over `SVC` and `NuSVC` the members share kernel values, in training and in prediction.
+    Over `LinearSVC` and `LogisticRegression` they share passes over the data.
 
     Parameters
     ----------
@@ -77,12 +79,12 @@ class OneVsRestClassifier(Wrapper):
             self.classes_, (keys, positive) = np.arange(Y.shape[1]), _label_sets(Y)
         self.label_binarizer_ = LabelBinarizer(sparse_output=True)
         self.label_binarizer_.fit(self.classes_ if Y is None else y)
-        if not can_share(self.estimator, by_pairs=False):
+        linear = shares_passes(self.estimator)
+        if not linear and not can_share(self.estimator, by_pairs=False):
             members = [clone(self.estimator) for _ in positive]
             return self._train(members, "fit", X, keys, positive, sample_weight)
-        ensemble = fit_ensemble(
-            self.estimator, X, keys, positive, sample_weight, **self._settings()
-        )
+        fit_all = fit_linear_ensemble if linear else fit_ensemble
+        ensemble = fit_all(self.estimator, X, keys, positive, sample_weight, **self._settings())
         self._adopt(ensemble.members, ensemble)
         return self
 

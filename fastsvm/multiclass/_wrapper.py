@@ -15,6 +15,7 @@ from fastsvm import _parameters as rules
 from fastsvm._input import as_items, count
 from fastsvm._resources import resolve_n_jobs
 from fastsvm._typing import Array, Floats, MatrixLike
+from fastsvm.linear_model._ensemble import LinearEnsemble
 from fastsvm.svm._ensemble import Ensemble
 
 RULES = {"estimator": rules.Rule("an estimator", lambda value: hasattr(value, "fit"))}
@@ -115,7 +116,7 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                     bar.update()
         return members
 
-    def _adopt(self, members: Sequence[Any], ensemble: Ensemble | None = None) -> None:
+    def _adopt(self, members: Sequence[Any], ensemble: Ensemble | LinearEnsemble | None = None) -> None:
         self.estimators_, self._ensemble = list(members), ensemble
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)

@@ -180,7 +180,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         factors = targets.factors[targets.codes[merger.ids]]
         folds = None
         if self._calibrated:
-            folds = factors * fold_weights(merger, targets.codes, weights, self.random_state)
+            folds = factors * fold_weights(merger.positions, targets.codes, weights, self.random_state)
         return Weighting(factors * merger.merge(weights), folds)
 
     def _resumes(self, targets: Labels) -> bool:

@@ -80,7 +80,7 @@ def fit_ensemble(
         )
         folds = None
         if template._calibrated:
-            folds = fold_weights(merger, keys, weights, template.random_state)
+            folds = fold_weights(merger.positions, keys, weights, template.random_state)
         space = training.space(template._definition(training, weights), balanced=True)
 
         def solve(index: int, bench: Bench) -> tuple[Piece, Floats]:

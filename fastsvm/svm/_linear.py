@@ -1,17 +1,32 @@
 """Linear support vector machines, for many rows or many columns."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import log_expit, log_softmax
 from sklearn.base import RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing
 from fastsvm._input import as_targets, as_weights
 from fastsvm._linear_core import Kind
-from fastsvm._typing import Floats, MatrixLike
+from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._batch import RULES, BatchClassifier, BatchModel
 from fastsvm.linear_model._problem import Objective
+from fastsvm.linear_model._solver import Costs, Solution, Solver
+from fastsvm.svm._calibration import (
+    FOLD_TOL,
+    MIN_CLASS_ROWS,
+    N_FOLDS,
+    Calibration,
+    fold_weights,
+    rarer_class_size,
+)
+
+FOLD_GAP = 2e-3  # a looser fold stays near its start, which has seen the held-out rows
 
 
 class LinearSVC(BatchClassifier):
@@ -39,6 +54,8 @@ class LinearSVC(BatchClassifier):
     ----------
     coef_, intercept_, classes_, n_iter_, n_features_in_, feature_names_in_
         As in scikit-learn.
+    probA_, probB_ : ndarray
+        For each score f, if calibrated: its class has log odds `probB_ - probA_ * f`.
     objective_, gap_ : ndarray
         For each problem: the objective, and the share of it by which it may exceed the optimum.
     """
@@ -85,6 +102,71 @@ class LinearSVC(BatchClassifier):
             raise ValueError(f"The combination of penalty='l1' and {other} is not supported.")
         kind = Kind.WORST_RIVAL if joint else Kind.MARGIN
         return Objective(kind, squared, l1=l1, l2=1 - l1, constant=self._constant)
+
+    def _learn(
+        self, solver: Solver, signed: Costs, n_scores: int, strata: Array, start: Floats | None
+    ) -> Solution:
+        learn = super()._learn
+        solution = learn(solver, signed, n_scores, strata, start)
+        if not self.probability:
+            return solution
+        fitted, ids = solver.scores(solution.W), np.arange(len(strata))
+        folds = fold_weights(ids, strata, np.ones(len(ids)), self.random_state)
+        fewest = np.array([rarer_class_size(signed(k), folds) for k in range(n_scores)])
+        # Coupled scores all see the same rows, so they hold out all or none.
+        enough = np.full(len(ids), fewest.min(where=fewest > 0, initial=len(ids)) >= MIN_CLASS_ROWS)
+        calibrations = []
+        for k, scores in enumerate(fitted.T):
+            near = np.sign(signed(k)) * scores < 1 + FOLD_TOL
+            support = enough if solver.objective.coupled else near
+            calibrations.append(Calibration(signed(k), folds, scores, support))
+        rough = replace(solver, tol=max(solver.tol, FOLD_GAP))
+        for fold in range(N_FOLDS):
+
+            def kept(k: int, fold: int = fold) -> Floats:
+                return signed(k) * (1 - calibrations[k].held(fold))
+
+            scores = fitted
+            if solver.control.time_left > 0:
+                scores = solver.scores(learn(rough, kept, n_scores, strata, solution.W).W)
+            for calibration, column in zip(calibrations, scores.T, strict=True):
+                calibration.record(fold, column.take)
+        sigmoids = [
+            c.sigmoid(1) if n else (1, 0) for c, n in zip(calibrations, fewest, strict=True)
+        ]
+        return solution._replace(sigmoids=np.array(sigmoids, float))
+
+    def _adopt(self, solution: Solution) -> None:
+        super()._adopt(solution)
+        slopes, shifts = np.empty((2, 0)) if solution.sigmoids is None else solution.sigmoids.T
+        self.probA_, self.probB_ = -slopes, shifts.copy()
+
+    def _logits(self, scores: Floats) -> Floats:
+        if not len(self.probA_):
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return self.probB_ - self.probA_ * scores
+
+    def predict(self, X: MatrixLike) -> Array:
+        """The class with the highest score or, under `probability=True`, the most probable."""
+        if len(vars(self).get("probA_", ())):
+            return self.classes_[self._log_chances(X).argmax(axis=1)]
+        return super().predict(X)
+
+    def _log_chances(self, X: MatrixLike) -> Floats:
+        logits = self._logits(self._scores(X))
+        return log_expit(logits * [-1, 1] if logits.shape[1] == 1 else logits)
+
+    @available_if(lambda model: model.probability)
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithm of `predict_proba`."""
+        return log_softmax(self._log_chances(X), axis=1)
+
+    @available_if(lambda model: model.probability)
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Each class's chance against the rest, scaled so that they sum to one."""
+        return np.exp(self.predict_log_proba(X))
 
 
 class LinearSVR(RegressorMixin, BatchModel):
@@ -143,14 +225,18 @@ class LinearSVR(RegressorMixin, BatchModel):
     @all_or_nothing
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Train on rows `X` with targets `y`. A row of weight w counts as w rows."""
-        data = self._check_X(X)
-        weights = as_weights(sample_weight, data.n_rows)
+        data, control = self._open(X)
+        costs = self.C * as_weights(sample_weight, data.n_rows)
         targets = np.ascontiguousarray(as_targets(y, data.n_rows, self))
-        with self._solver(data, self._objective(1), 1) as solver:
-            solution = solver.solve(lambda _: self.C * weights, 1, targets, self._start(data, 1))
+        solution = self._train(
+            data,
+            control,
+            self._objective(1),
+            1,
+            lambda solver, start: solver.solve(lambda _: costs, 1, targets, start),
+        )
         self._adopt(solution)
         self.coef_, self.objective_, self.gap_ = self.coef_[0], self.objective_[0], self.gap_[0]
-        self._warn_if_early(solution, solver)
         return self
 
     def predict(self, X: MatrixLike) -> Floats:

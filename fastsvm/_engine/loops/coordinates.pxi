@@ -4,6 +4,7 @@ from libc.math cimport copysign, fabs
 
 from fastsvm._engine.linear cimport Ascent, Lasso
 from fastsvm._engine.platform cimport prefetch
+from fastsvm._engine.rows cimport row_at
 
 cdef enum:
     ENTRIES_AHEAD = 128  # about how far ahead of the work rows are fetched
@@ -75,7 +76,7 @@ cdef inline void ascend_rows(
             z[k], state.U[i * width + k] = state.U[i * width + k] - u[k], u[k]
             intercept[k] += state.stiffness * z[k]
         if any_of(z, width):
-            add_rows(&row, 1, z, width, state.W)
+            add_rows(&row, 1, z, width, state.W, False)
 
 
 cdef void ascend(Ascent* state, Span span, char* scratch) noexcept nogil:
@@ -100,7 +101,7 @@ cdef double shrink(const Lasso* job, Span span, char* scratch) noexcept nogil:
         free = copysign(max(fabs(free) - job.l1[j] / curvature, 0.0), free)
         change = free - job.w[j]
         if change != 0:
-            add_rows(&row, 1, &change, 1, job.residual)
+            add_rows(&row, 1, &change, 1, job.residual, False)
             job.w[j] = free
             progress += 0.5 * curvature * change * change
     return progress

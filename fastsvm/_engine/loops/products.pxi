@@ -2,7 +2,7 @@
 
 from fastsvm._engine.linear cimport Sweep
 from fastsvm._engine.memory cimport LINE, round_up
-from fastsvm._engine.rows cimport Rows, Span, row_at
+from fastsvm._engine.rows cimport Rows, Span
 
 
 cdef inline bint any_of(const double* values, Py_ssize_t size) noexcept nogil:
@@ -24,11 +24,12 @@ cdef inline double coupled_mean(const double* h, const double* t, Py_ssize_t wid
 
 
 cdef inline void sweep_block(
-    const Sweep* job, Row* rows, const Py_ssize_t* ids, int height, double* t, double* spare
+    const Sweep* job, const Row* rows, const Py_ssize_t* ids, int height, Py_ssize_t width,
+    double* t,
 ) noexcept nogil:
-    cdef Py_ssize_t k, width = job.width, n_columns = (<Rows>job.rows).n_columns
+    cdef double* totals = job.sums + (<Rows>job.rows).n_columns * width
     cdef double mean
-    cdef Row squared
+    cdef Py_ssize_t k
     cdef int r
     if job.W != NULL:
         multiply_rows(rows, height, job.W, width, t)
@@ -45,40 +46,43 @@ cdef inline void sweep_block(
             for k in range(width):
                 t[r * width + k] = job.h[ids[r] * width + k] * (t[r * width + k] - mean)
     if job.sums != NULL:
-        add_rows(rows, height, t, width, job.sums)
+        add_rows(rows, height, t, width, job.sums, False)
         for r in range(height):
             for k in range(width):
-                job.sums[n_columns * width + k] += t[r * width + k]
+                totals[k] += t[r * width + k]
     if job.squares != NULL:
-        for r in range(height):
-            squared = rows[r]
-            for k in range(squared.size):
-                spare[k] = squared.values[k] * squared.values[k]
-            squared.values = spare
-            add_rows(&squared, 1, t + r * width, width, job.squares)
+        add_rows(rows, height, t, width, job.squares, True)
 
 
-cdef void sweep(const Sweep* job, Span span, char* scratch) noexcept nogil:
+cdef inline void sweep_rows(
+    const Sweep* job, Span span, char* scratch, Py_ssize_t width
+) noexcept nogil:
     cdef Py_ssize_t size = round_up((<Rows>job.rows).scratch_size, LINE)
-    cdef double* spare = <double*>(scratch + HEIGHT * size)
-    cdef double* t = <double*>(scratch + (HEIGHT + 1) * size)
+    cdef double* t = <double*>(scratch + HEIGHT * size)
     cdef const double* needed = <const double*>job.T if job.W == NULL else job.h
     cdef Row rows[HEIGHT]
     cdef Py_ssize_t ids[HEIGHT]
     cdef Py_ssize_t row, count = 0
     for row in range(span.first, span.first + span.size):
-        if needed != NULL and not any_of(needed + row * job.width, job.width):
+        if needed != NULL and not any_of(needed + row * width, width):
             continue
         ids[count], rows[count] = row, (<Rows>job.rows).read(row, scratch + count * size)
         if rows[count].columns != NULL:
-            sweep_block(job, rows, ids, 1, t, spare)
+            sweep_block(job, rows, ids, 1, width, t)
         elif count == HEIGHT - 1:
-            sweep_block(job, rows, ids, HEIGHT, t, spare)
+            sweep_block(job, rows, ids, HEIGHT, width, t)
             count = 0
         else:
             count += 1
     for row in range(count):
-        sweep_block(job, rows + row, ids + row, 1, t, spare)
+        sweep_block(job, rows + row, ids + row, 1, width, t)
+
+
+cdef void sweep(const Sweep* job, Span span, char* scratch) noexcept nogil:
+    if job.width == 1:
+        sweep_rows(job, span, scratch, 1)
+    else:
+        sweep_rows(job, span, scratch, job.width)
 
 
 cdef double distance(

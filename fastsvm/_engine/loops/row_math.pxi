@@ -94,12 +94,16 @@ cdef inline void multiply_rows(
             dots_in_lanes(rows, height, W + first, width, width - first, False, out + first)
 
 
+cdef inline vec power(vec x, bint squared) noexcept nogil:
+    return x * x if squared else x
+
+
 cdef inline void add_rows(
-    const Row* rows, int height, const double* factors, Py_ssize_t width, double* W
+    const Row* rows, int height, const double* factors, Py_ssize_t width, double* W, bint squared
 ) noexcept nogil:
-    """W += Σ rows[r]ᵀ factors[r], for a width of 1 or of whole vectors."""
+    """W += Σ rows[r]ᵀ factors[r], or the same for their squares. The width is 1 or whole vectors."""
     cdef vec scales[HEIGHT]
-    cdef vec total
+    cdef vec total, rest
     cdef Row row = rows[0]
     cdef double* values[HEIGHT]
     cdef double* place
@@ -116,18 +120,19 @@ cdef inline void add_rows(
                 place = W + column_at(row, k) * width + first * LANES
                 total = load(place)
                 for r in range(height):
-                    total = madd(splat(values[r][k]), scales[r], total)
+                    total = madd(power(splat(values[r][k]), squared), scales[r], total)
                 store(place, total)
     elif row.columns != NULL:
         for k in range(row.size):
-            W[row.columns[k]] += factor * row.values[k]
+            W[row.columns[k]] += factor * row.values[k] * (row.values[k] if squared else 1)
     else:
         for k in range(whole // LANES):
             total = load(W + k * LANES)
             for r in range(height):
-                total = madd(load(values[r] + k * LANES), scales[r], total)
+                total = madd(power(load(values[r] + k * LANES), squared), scales[r], total)
             store(W + k * LANES, total)
         total = load_part(W + whole, row.size - whole)
         for r in range(height):
-            total = madd(load_part(values[r] + whole, row.size - whole), scales[r], total)
+            rest = power(load_part(values[r] + whole, row.size - whole), squared)
+            total = madd(rest, scales[r], total)
         store_part(W + whole, total, row.size - whole)
