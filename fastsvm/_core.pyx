@@ -8,6 +8,7 @@ from fastsvm._engine.checks cimport require, span_of
 from fastsvm._engine.expansion cimport Expansion as ExpansionType
 from fastsvm._engine.feasible cimport make_feasible
 from fastsvm._engine.formula_kernel cimport FormulaKernel as FormulaKernelType
+from fastsvm._engine.kernel_perceptron cimport Perception, perceive
 from fastsvm._engine.kernels cimport Kernel as KernelType
 from fastsvm._engine.memory cimport Block, release, reserve
 from fastsvm._engine.problem cimport Problem
@@ -138,6 +139,29 @@ cdef class KernelSolver:
                     DOUBLE if exact else SINGLE, used, &weights[0], wanted, &out[0], worker
                 )
         return sums
+
+    def perceive(
+        self, const int[::1] order, const double[::1] steps, double[::1] sums, double[::1] coef,
+        double intercept, WorkerType worker not None, *, double margin, double intercept_rate,
+        bint exact, double share,
+    ):
+        """A kernel perceptron's epoch, in place; returns the intercept, mistakes and updates.
+
+        All the kernel's rows must be bound, in order. See `_engine/kernel_perceptron.pxd`.
+        `share` is how much of the job the progress bar then shows as done.
+        """
+        cdef Py_ssize_t n_rows = self.solver.gram.n_rows
+        require(steps.shape[0] == sums.shape[0] == coef.shape[0] == n_rows > 0, "Lengths differ.")
+        require(n_rows == self.solver.gram.kernel.n_rows, "Some rows are not bound.")
+        cdef Span span = span_of(order, n_rows)
+        cdef Perception state = Perception(
+            DOUBLE if exact else SINGLE, margin, intercept_rate, &steps[0], &sums[0], &coef[0],
+            intercept, 0, 0,
+        )
+        with nogil:
+            perceive(self.solver.gram, &state, span, worker)
+        worker.share, worker.gap = share, state.mistakes
+        return state.intercept, state.mistakes, state.updates
 
 
 def fill_block(

@@ -31,18 +31,19 @@ def generator(random_state: Any) -> np.random.RandomState:
     return np.random.RandomState(random_state or 0)
 
 
-def orders(used: Array, shuffle: bool, random_state: Any) -> Iterator[Array]:
-    """The rows of the mask `used`, for one epoch after another.
+def order_seed(random_state: Any) -> int:
+    """Drawn and used as in scikit-learn's binary SGD, so that both learn the same model."""
+    random, most = generator(random_state), 2**31 - 1
+    random.randint(1, most)
+    return random.randint(most)
 
-    Seeds are drawn and applied as in scikit-learn's binary SGD, so both learn the same model.
-    """
+
+def orders(used: Array, seed: int | None) -> Iterator[Array]:
+    """The rows of the mask `used` for one epoch after another, shuffled if there is a seed."""
     order, every = np.arange(len(used), dtype=np.intc), used.all()
-    if shuffle := shuffle and len(used) > 1:
-        random, most = generator(random_state), 2**31 - 1
-        random.randint(1, most)
-        step = _core.permutation(len(used), random.randint(most))
+    step = None if seed is None else _core.permutation(len(used), seed)
     while True:
-        order = order.take(step) if shuffle else order
+        order = order if step is None else order.take(step)
         yield order if every else order[used[order]]
 
 

@@ -29,7 +29,7 @@ def run_lbfgs(model: Any, training: Training, control: RunControl, worker: _core
 
     def evaluate(parameters: Floats) -> tuple[float, Floats]:
         training.parameters[:] = parameters
-        return training.gradient(rows, model.alpha, worker)
+        return training.gradient(rows, worker, alpha=model.alpha)
 
     def watch(intermediate_result: Any) -> None:
         model.n_iter_ += 1

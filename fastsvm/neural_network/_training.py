@@ -17,7 +17,9 @@ class Examples(NamedTuple):
     weights: Floats
 
 
-def compile_network(coefs: list[Array], intercepts: list[Array], hidden: str, output: str) -> Any:
+def compile_network(
+    coefs: list[Array], intercepts: list[Array], hidden: str, output: str
+) -> _core.Network:
     return _core.Network(coefs, intercepts, Activation[hidden.upper()], Activation[output.upper()])
 
 
@@ -74,12 +76,13 @@ class Training:
         _, targets, weights = self.examples
         return self._network.train(self.rows, targets, weights, order, worker, **settings)
 
-    def gradient(self, rows: Array, alpha: float, worker: _core.Worker) -> tuple[float, Floats]:
+    def gradient(
+        self, rows: Array, worker: _core.Worker, *, alpha: float, dropout: float = 0
+    ) -> tuple[float, Floats]:
         """The penalised mean loss on `rows`, and its gradient."""
         total = np.zeros((1, len(self.parameters)), self.parameters.dtype)
-        loss, _ = self.epoch(
-            rows, worker, batch_size=len(rows), method=Method.SUM, state=total, alpha=alpha
-        )
+        settings = {"batch_size": len(rows), "alpha": alpha, "dropout": dropout}
+        loss, _ = self.epoch(rows, worker, method=Method.SUM, state=total, **settings)
         for slope, coef in zip(self.split(total[0])[0], self.coefs, strict=True):
             slope += alpha * coef
         return loss, np.divide(total[0], self.examples.weights[rows].sum(), dtype=np.float64)

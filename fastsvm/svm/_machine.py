@@ -63,14 +63,13 @@ def warn_of_early_stops(name: str, outcomes: Sequence[Outcome]) -> None:
             )
 
 
-class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
-    """A subclass says what its targets are, which problems they make, and how one is solved."""
+class KernelEstimator(BaseEstimator):
+    """The kernel's parameters, the setting for a fit, and the fitted model."""
 
     kernel: Any
     degree: int
     gamma: float | str
     coef0: float
-    tol: float
     cache_size: float | None
     max_iter: int
     max_time: float | None
@@ -79,9 +78,8 @@ class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
     warm_start: bool
 
     _rules = RULES
-    _balanced = True  # whether the coefficients of a problem sum to zero
+    _measure = "gap"  # of progress
     _model: KernelModel
-    _limits: Floats  # by score: the bound on a coefficient, for each unit of weight
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -89,27 +87,17 @@ class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
-    @all_or_nothing
-    def _fit(self, X: MatrixLike, y: Any, sample_weight: Any) -> Self:
-        with self._training(X) as training:
-            weights = as_weights(sample_weight, training.n_rows)
-            targets = self._check_targets(y, weights)
-            problems = self._problems(training, targets, weights)
-            weighting = self._weighting(problems, targets, weights)
-            space = training.space(self._definition(training, weights), balanced=self._balanced)
-            pieces = self._solve_all(training, space, problems, weighting, self._resumes(targets))
-        self._adopt(space, targets, problems.terms(pieces, spread=True), pieces)
-        warn_of_early_stops(type(self).__name__, [piece.solution.outcome for piece in pieces])
-        return self
-
     @contextmanager
-    def _training(self, X: MatrixLike, *, n_fits: int = 1, name: str = "") -> Iterator[Training]:
+    def _training(
+        self, X: MatrixLike, *, n_fits: int = 1, name: str = "", reset: bool = True
+    ) -> Iterator[Training]:
         """Check the parameters and X, and start the clock and the threads."""
         rules.check_parameters(self, self._rules)
         name = name or type(self).__name__
-        control = RunControl(name, max_time=self.max_time, verbose=self.verbose)
-        X = self._check_X(X, reset=True)
-        limits = Limits(self.tol, self.max_iter, cache_bytes(self.cache_size, self.n_jobs))
+        control = RunControl(name, max_time=self.max_time, verbose=self.verbose, measure=self._measure)
+        X = self._check_X(X, reset=reset)
+        budget = cache_bytes(self.cache_size, self.n_jobs)
+        limits = Limits(getattr(self, "tol", 0.0), self.max_iter, budget)
         n_threads = 1  # a callable need not be safe to run in threads
         if not callable(self.kernel):
             n_rows = X.shape[0]
@@ -138,6 +126,48 @@ class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
         else:
             gamma = 1 / training.X.shape[1] if self.gamma == "auto" else float(self.gamma)
         return Formula(self.kernel, gamma, float(self.coef0), int(self.degree))
+
+    def _keep(self, model: KernelModel, space: Space) -> None:
+        self._model, self.intercept_ = model, model.intercept
+        precomputed = isinstance(model, _given.PrecomputedModel)
+        self.support_vectors_ = np.empty((0, 0)) if precomputed else model.vectors
+        self.gamma_ = space.definition.gamma if self.kernel in KERNELS_WITH_GAMMA else None
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weight of each column in each problem; for the linear kernel only."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        check_is_fitted(self, "_model")
+        if not isinstance(self._model, FormulaModel) or self._model.kernel.name != "linear":
+            raise AttributeError("coef_ is only available after a fit with a linear kernel")
+        coef = self._model.linear_weights()
+        if sp.issparse(coef):
+            coef = type(self._model.vectors)(coef)
+        (coef.data if sp.issparse(coef) else coef).flags.writeable = False
+        return coef
+
+
+class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
+    """A subclass says what its targets are, which problems they make, and how one is solved."""
+
+    tol: float
+
+    _balanced = True  # whether the coefficients of a problem sum to zero
+    _limits: Floats  # by score: the bound on a coefficient, for each unit of weight
+
+    @all_or_nothing
+    def _fit(self, X: MatrixLike, y: Any, sample_weight: Any) -> Self:
+        with self._training(X) as training:
+            weights = as_weights(sample_weight, training.n_rows)
+            targets = self._check_targets(y, weights)
+            problems = self._problems(training, targets, weights)
+            weighting = self._weighting(problems, targets, weights)
+            space = training.space(self._definition(training, weights), balanced=self._balanced)
+            pieces = self._solve_all(training, space, problems, weighting, self._resumes(targets))
+        self._adopt(space, targets, problems.terms(pieces, spread=True), pieces)
+        warn_of_early_stops(type(self).__name__, [piece.solution.outcome for piece in pieces])
+        return self
 
     def _solve_all(
         self,
@@ -198,14 +228,10 @@ class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
         shape = len(pieces), len(support)
         weights = sp.coo_array((terms.data, (terms.row, columns[terms.col])), shape)
         solutions = [piece.solution for piece in pieces]
-        self._model = space.model(support, weights, np.array([s.intercept for s in solutions]))
+        self._keep(space.model(support, weights, np.array([s.intercept for s in solutions])), space)
         self._limits = np.array([s.limit for s in solutions])
         self.support_ = support.astype(np.int32)
-        self.intercept_ = self._model.intercept
-        precomputed = isinstance(self._model, _given.PrecomputedModel)
-        self.support_vectors_ = np.empty((0, 0)) if precomputed else self._model.vectors
         self.shape_fit_ = getattr(space.X, "shape", (terms.shape[1],))
-        self.gamma_ = space.definition.gamma if self.kernel in KERNELS_WITH_GAMMA else None
         self.fit_status_ = int(any(s.outcome.status != Status.OPTIMAL for s in solutions))
         self.n_iter_: Any = np.array([s.outcome.steps for s in solutions])
         self.kkt_gap_: Any = np.array([s.outcome.gap for s in solutions])
@@ -222,20 +248,6 @@ class KernelMachine(BaseEstimator, ABC, Generic[Targets]):
         """scikit-learn's coefficients are sparse after a fit on sparse input."""
         vectors = self._model.vectors
         return type(vectors)(dense) if sp.issparse(vectors) and not callable(self.kernel) else dense
-
-    @property
-    def coef_(self) -> Matrix:
-        """The weight of each column in each problem; for the linear kernel only."""
-        if self.kernel != "linear":
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        check_is_fitted(self, "_model")
-        if not isinstance(self._model, FormulaModel) or self._model.kernel.name != "linear":
-            raise AttributeError("coef_ is only available after a fit with a linear kernel")
-        coef = self._model.linear_weights()
-        if sp.issparse(coef):
-            coef = type(self._model.vectors)(coef)
-        (coef.data if sp.issparse(coef) else coef).flags.writeable = False
-        return coef
 
     @abstractmethod
     def _check_targets(self, y: Any, weights: Floats) -> Targets: ...

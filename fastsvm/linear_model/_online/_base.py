@@ -214,7 +214,8 @@ class OnlineClassifier(LinearClassifier, ABC):
         used = np.ones(len(codes), bool) if weights is None else weights > 0
         if self.early_stopping:
             held, held_weight = self._hold_out(learner.examples, used)
-        orders = _epochs.orders(used, self.shuffle, self.random_state)
+        shuffle = self.shuffle and len(used) > 1
+        orders = _epochs.orders(used, _epochs.order_seed(self.random_state) if shuffle else None)
         patience = _epochs.Patience(self.tol or 0)
         latest = {field: np.zeros(len(ledger.rate)) for field in self._records.values()}
         records: dict[str, list[Any]] = {name: [] for name in self._records}
