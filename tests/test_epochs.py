@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastsvm
 from fastsvm import Adaline, KernelPerceptron, MLPClassifier, Perceptron, SGDClassifier, Winnow, _core
-from tests.helpers import STORAGES, assert_same_parameters, clusters, run_python
+from tests.helpers import STORAGES, assert_same_parameters, clusters, run_check, run_python
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*max_iter")
 
@@ -39,6 +39,8 @@ def scores(model, X):
 
 
 def expected_failures(estimator):
+    if getattr(estimator, "batch", False):
+        return {}
     reason = "weights scale a step, which is not the same as taking it again"
     return {f"check_sample_weight_equivalence_on_{s}_data": reason for s in ("dense", "sparse")}
 
@@ -54,7 +56,7 @@ def expected_failures(estimator):
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_estimator_checks(estimator, check):
-    check(estimator)
+    run_check(estimator, check)
 
 
 def test_scikit_learns_parameters():

@@ -208,7 +208,7 @@ def test_divergence_is_an_error_that_leaves_no_model(model, unit):
         Perceptron(average=30, margin=1),
         Winnow(),
         Winnow(balanced=False),
-        Adaline(0.01),
+        Adaline(0.001),
         SGDClassifier("log_loss", alpha=0.1),
         SGDClassifier(penalty="elasticnet", alpha=0.01, average=True),
         SGDClassifier(penalty="elasticnet", alpha=2.0),

@@ -78,7 +78,7 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
     fit_intercept: bool
     shuffle: bool
     random_state: Any
-    warm_state: bool
+    warm_start: bool
     classes_: Array
     support_: Array
     dual_coef_: Floats
@@ -98,7 +98,7 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
         shuffle: bool = True,
         random_state: Any = None,
         class_weight: Any = None,
-        warm_state: bool = False,
+        warm_start: bool = False,
         cache_size: float | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,

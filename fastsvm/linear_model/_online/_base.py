@@ -210,8 +210,7 @@ class OnlineClassifier(LinearClassifier, ABC):
         self, learner: Learner, control: RunControl, n_epochs: int
     ) -> tuple[dict[str, list[Any]], bool]:
         """Run epochs until every class has stopped; return their record, and whether all have."""
-        (X, codes, weights, _), ledger = learner.examples, learner.ledger
-        used = np.ones(len(codes), bool) if weights is None else weights > 0
+        X, ledger, used = learner.examples.X, learner.ledger, learner.used
         if self.early_stopping:
             held, held_weight = self._hold_out(learner.examples, used)
         shuffle = self.shuffle and len(used) > 1
@@ -238,7 +237,7 @@ class OnlineClassifier(LinearClassifier, ABC):
                     if self.early_stopping:
                         patience.note(learner.missed_weight(held, worker) / held_weight)
                     else:
-                        patience.note(self._cost(learner, len(codes)))
+                        patience.note(self._cost(learner))
                     stalled = patience.strikes >= self.n_iter_no_change
                     slowed = stalled & (ledger.rate > self._least_rate(learner.rule))
                     ledger.rate[slowed] /= _epochs.SLOWING
@@ -278,13 +277,13 @@ class OnlineClassifier(LinearClassifier, ABC):
         return Learner
 
     def _has_diverged(self, learner: Learner) -> bool:
-        return not math.isfinite(learner.ledger.size.sum())
+        return learner.has_diverged()
 
     def _is_done(self, learner: Learner) -> Array:
         """By class: whether more epochs could change nothing."""
         return np.zeros(len(learner.raw), bool)
 
-    def _cost(self, learner: Learner, n_rows: int) -> Floats:
+    def _cost(self, learner: Learner) -> Floats:
         """By class: what must fall by `tol` for learning to go on."""
         return learner.objective()
 

@@ -71,6 +71,10 @@ class Examples(NamedTuple):
     factors: Floats  # by class
 
 
+def row_dots(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", a, b))
+
+
 def _lanes_hold_classes(n_scores: int, n_columns: int, sparse: bool) -> bool:
     """Whether a pass is faster with each column's weights together; the costs are in cycles."""
     if sparse or n_scores <= 4:
@@ -100,6 +104,8 @@ class Learner:
     ) -> None:
         self.examples, self.rule, self.memory = examples, rule, memory
         self.rows, self.frame = _core.Rows(examples.X), memory.get("frame")
+        weights = examples.weights
+        self.used = np.ones(len(examples.codes), bool) if weights is None else weights > 0
         self.t = memory.get("t", 1.0)
         shape = len(intercept), examples.X.shape[1]
         across = _lanes_hold_classes(*shape, sp.issparse(examples.X) and self.frame is None)
@@ -134,7 +140,7 @@ class Learner:
                 ledger.intercept[:] += self.raw.dot(self.frame[0])
                 self.raw /= self.frame[1]
             if rule.l2:
-                ledger.square[:] = np.einsum("ij,ij->i", self.raw, self.raw)
+                ledger.square[:] = row_dots(self.raw, self.raw)
 
     def _run(self, rule: dict[str, Any], order: Array, worker: _core.Worker) -> int:
         self._ledger[FIRST_SUM:] = 0
@@ -157,6 +163,9 @@ class Learner:
         self._ledger[FIRST_SUM : FIRST_SUM + 2] /= seen
         self.t += seen
 
+    def has_diverged(self) -> bool:
+        return not math.isfinite(self.ledger.size.sum())
+
     def objective(self) -> Floats:
         """The last epoch's mean loss and penalty."""
         ledger, rule = self.ledger, self.rule
@@ -164,7 +173,7 @@ class Learner:
             return ledger.loss
         if not rule.l1:
             return ledger.loss + rule.l2 / 2 * ledger.penalty
-        squares = np.einsum("ij,ij->i", self.raw, self.raw) * ledger.scale
+        squares = row_dots(self.raw, self.raw) * ledger.scale
         sums = np.abs(self.raw).sum(axis=1)
         return ledger.loss + ledger.scale * (rule.l1 * sums + rule.l2 / 2 * squares)
 

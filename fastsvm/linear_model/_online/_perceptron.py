@@ -158,5 +158,5 @@ class Winnow(OnlineClassifier):
         done: Array = learner.ledger.updates == 0
         return done
 
-    def _cost(self, learner: Learner, n_rows: int) -> Floats:
-        return learner.ledger.mistakes / n_rows
+    def _cost(self, learner: Learner) -> Floats:
+        return learner.ledger.mistakes / np.count_nonzero(learner.used)
