@@ -246,4 +246,6 @@ def test_a_chunk_that_fails_loses_nothing():
 def test_warm_start_goes_on_from_sparsified_weights():
     X, y = clusters(k=3)
     model = Perceptron(shuffle=False, warm_start=True, **FIVE).fit(X, y).sparsify().fit(X, y)
-    assert_array_equal(model.coef_, Perceptron(shuffle=False, max_iter=10, tol=None).fit(X, y).coef_)
+    assert_array_equal(
+        model.coef_, Perceptron(shuffle=False, max_iter=10, tol=None).fit(X, y).coef_
+    )

@@ -94,7 +94,9 @@ class KernelEstimator(BaseEstimator):
         """Check the parameters and X, and start the clock and the threads."""
         rules.check_parameters(self, self._rules)
         name = name or type(self).__name__
-        control = RunControl(name, max_time=self.max_time, verbose=self.verbose, measure=self._measure)
+        control = RunControl(
+            name, max_time=self.max_time, verbose=self.verbose, measure=self._measure
+        )
         X = self._check_X(X, reset=reset)
         budget = cache_bytes(self.cache_size, self.n_jobs)
         limits = Limits(getattr(self, "tol", 0.0), self.max_iter, budget)

@@ -14,7 +14,6 @@ from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density
 from fastsvm.linear_model._online._batch import ROUNDING, BatchLearner, ConjugateLearner
 from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
-from fastsvm.svm._plan import evenly
 
 SAMPLE_ROWS = 1024
 SAMPLE_VALUES = 1 << 20
@@ -30,7 +29,7 @@ def _sample(examples: Examples) -> tuple[Matrix, Floats]:
     """Rows from all over X that have weight, and their shares of it."""
     X, codes, weights, _ = examples
     used = np.arange(len(codes)) if weights is None else np.flatnonzero(weights)
-    rows = used[evenly(len(used), min(SAMPLE_ROWS, 32 + SAMPLE_VALUES // X.shape[1]))]
+    rows = used[:: math.ceil(len(used) / min(SAMPLE_ROWS, 32 + SAMPLE_VALUES // X.shape[1]))]
     shares = np.ones(len(rows)) if weights is None else weights[rows]
     return X[rows].astype(np.float64), shares / shares.sum()
 

@@ -220,7 +220,7 @@ class OnlineClassifier(LinearClassifier, ABC):
         records: dict[str, list[Any]] = {name: [] for name in self._records}
 
         def run(worker: _core.Worker) -> None:
-            for self.n_iter_ in range(1, n_epochs + 1):  # noqa: B020
+            for self.n_iter_ in range(1, n_epochs + 1):
                 learning = ledger.rate > 0
                 learner.epoch(next(orders), worker)
                 if self._has_diverged(learner):
