@@ -1,5 +1,6 @@
 """The loops of Naive Bayes: statistics by class, and distances from the classes' means."""
 
+from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.checks cimport require
@@ -205,3 +206,40 @@ def distances(
     with nogil:
         worker.split(distance_task, &job, n_tasks, <double>cells * rows.n_rows)
     return result
+
+
+def find_winners(double[:, ::1] scores, const double[::1] priors, bint relative):
+    """The first highest score of each row, which is subtracted from the row if `relative`.
+
+    NaN counts as -inf, and a row with nothing higher takes the `priors`.
+    """
+    cdef Py_ssize_t n_classes = scores.shape[1], i, k, winner
+    require(priors.shape[0] == n_classes > 0, "The model must have one prior for each class.")
+    winners = np.empty(scores.shape[0], np.intp)
+    cdef Py_ssize_t[::1] out = winners
+    cdef double* row
+    cdef double best, top = 0
+    with nogil:
+        for i in range(scores.shape[0]):
+            row = &scores[i, 0]
+            best = highest(row, n_classes)
+            if best == -INFINITY:
+                memcpy(row, &priors[0], n_classes * sizeof(double))
+                best = highest(row, n_classes)
+            winner = 0
+            for k in range(n_classes - 1, -1, -1):
+                winner = k if row[k] >= best else winner
+            out[i], top = winner, max(top, best)
+            if relative:
+                for k in range(n_classes):
+                    row[k] = row[k] - best if row[k] > -INFINITY else -INFINITY
+    require(top < INFINITY, "X is too large for float64 scores; scale it down.")
+    return winners
+
+
+cdef inline double highest(const double* values, Py_ssize_t size) noexcept nogil:
+    cdef double best = -INFINITY
+    cdef Py_ssize_t k
+    for k in range(size):
+        best = values[k] if values[k] > best else best
+    return best

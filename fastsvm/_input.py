@@ -43,13 +43,10 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
     return X
 
 
-def require_finite(X: Matrix, estimator: Any, *, allow_nan: bool = False) -> None:
-    values = _values(X)
-    if all_finite(values) or (allow_nan and not np.isinf(values).any()):
-        return
-    with np.errstate(over="ignore", invalid="ignore"):
-        name = type(estimator).__name__
-        assert_all_finite(X, allow_nan=allow_nan, estimator_name=name, input_name="X")
+def require_finite(X: Matrix, estimator: Any) -> None:
+    if not all_finite(_values(X)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
 
 
 def _values(X: Matrix) -> Any:
@@ -146,19 +143,16 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
         numbers = y.astype(np.intp, copy=False)
         present = np.bincount(numbers) > 0
         return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1).take(numbers)
+    labels = y.tolist() if y.dtype.kind in "OU" else None  # and for strings, so does hashing
     try:
-        if y.dtype == object:  # and so does hashing, where each comparison is a Python call
-            labels = y.tolist()
-            classes = np.unique(np.fromiter(set(labels), object))
-        else:
-            classes = np.unique(y)
+        classes = np.unique(y if labels is None else np.fromiter(set(labels), y.dtype))
     except TypeError as error:
         raise ValueError("y has missing labels, or mixes labels of different types.") from error
     if y.dtype.kind not in "biuU":
         assert_all_finite(classes, input_name="y")
         check_classification_targets(np.repeat(classes, 2))  # it warns if most are distinct
-    if y.dtype == object:
-        place = {label: index for index, label in enumerate(classes)}
+    if labels is not None:
+        place = {label: index for index, label in enumerate(classes.tolist())}
         return classes, np.fromiter(map(place.__getitem__, labels), np.intp, len(y))
     return classes, np.searchsorted(classes, y)
 

@@ -162,8 +162,8 @@ cdef fill_shares(Grower grower, double[:, :, ::1] value):
         node = NULL if node.parent == NULL else node.parent.right
 
 
-def find_leaves(tree, Rows rows not None, Worker worker not None):
-    """The leaf of `tree` that each row falls in."""
+def find_leaves(tree, Rows rows not None, bint inspects, Worker worker not None):
+    """Each row's leaf and, if it `inspects` them, whether the rows may hold infinity."""
     cdef const Py_ssize_t[::1] left = tree.children_left, right = tree.children_right
     cdef const Py_ssize_t[::1] columns = tree.feature, starts = tree.category_starts
     cdef const double[::1] thresholds = tree.threshold
@@ -176,16 +176,17 @@ def find_leaves(tree, Rows rows not None, Worker worker not None):
         == missing_left.shape[0] == starts.shape[0] - 1,
         "tree_ is not a valid tree: its arrays differ in length.",
     )
-    routes.children[0], routes.children[1], routes.columns = &left[0], &right[0], &columns[0]
+    routes.left, routes.right, routes.columns = &left[0], &right[0], &columns[0]
     routes.thresholds, routes.missing_left = &thresholds[0], &missing_left[0]
     routes.category_starts = &starts[0]
     if routes.n_categories:
         routes.categories = &categories[0]
     leaves = np.empty(rows.n_rows, np.intp)
     cdef Py_ssize_t[::1] out = leaves
+    cdef bint suspect
     with nogil:
-        route(&routes, rows, &out[0], worker)
-    return leaves
+        suspect = route(&routes, rows, &out[0], inspects, worker)
+    return leaves, suspect
 
 
 def depths(const Py_ssize_t[::1] parents):

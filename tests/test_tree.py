@@ -400,6 +400,23 @@ def test_damaged_arrays_are_refused(name, store):
             model.tree_.apply(store(X))
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize(
+    "store", ["csr_matrix", "fortran", "strided", "dataframe", "sliced", "wide"]
+)
+def test_each_way_to_a_leaf_agrees_and_finds_infinity(store, dtype):
+    X, y = messy(700)
+    X = np.clip(X, -1e30, 1e30).astype(dtype)
+    X = np.c_[X, np.zeros((700, 600 * (store == "wide")), dtype)]
+    store = (STORAGES | {"sliced": lambda X: np.c_[X, X][:, :7], "wide": sp.csr_array})[store]
+    model = DecisionTreeClassifier().fit(X, y)
+    one_by_one = [model.apply(X[row : row + 1])[0] for row in range(700)]
+    assert_array_equal(model.apply(store(X)), one_by_one)
+    X[-1, 6] = -np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        model.apply(store(X))
+
+
 def test_a_node_can_be_made_a_leaf_by_hand():
     X, y = clusters()
     model = DecisionTreeClassifier().fit(X, y)

@@ -118,6 +118,21 @@ cdef inline double cut_information(const Census* census, int64_t units) noexcept
     )
 
 
+cdef inline void count_in_bytes(
+    const uint16_t* slots, Py_ssize_t n_slots, const Entry* entries, Py_ssize_t size, int64_t* out
+) noexcept nogil:
+    """Up to eight counts in one register, which is twice as fast as memory when a class repeats."""
+    cdef Py_ssize_t k
+    cdef uint64_t packed
+    while size > 0:
+        packed = 0
+        for k in range(min(size, 255)):
+            packed += <uint64_t>1 << 8 * slots[entries[k].place]
+        for k in range(n_slots):
+            out[k] += packed >> 8 * k & 255
+        entries, size = entries + 255, size - 255
+
+
 cdef inline void count(
     const Census* census, const Entry* entries, Py_ssize_t size, int64_t* counts
 ) noexcept nogil:
@@ -127,10 +142,13 @@ cdef inline void count(
     cdef const uint16_t* slots
     cdef int64_t* own
     cdef int64_t total = size
-    cdef Py_ssize_t output, k
+    cdef Py_ssize_t output, k, n_slots
     for output in range(shared.n_outputs):
         slots, own = shared.slots + output * shared.n_rows, counts + census.first_slots[output]
-        if units == NULL:
+        n_slots = census.first_slots[output + 1] - census.first_slots[output]
+        if units == NULL and n_slots <= 8 and size > 4 * n_slots:
+            count_in_bytes(slots, n_slots, entries, size, own)
+        elif units == NULL:
             for k in range(size):
                 own[slots[entries[k].place]] += 1
         else:

@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 from fastsvm._engine.columns cimport ABOVE, MISSING, Column, Columns, Entry, count_below
 from fastsvm._engine.nodes cimport Costs, Node, count, grade_of, measure, offer, uniform
 
-cdef double BLOCK_SHARE = 0.4  # of the rows whose cost equals the best gain; set on covtype
+cdef double BLOCK_SHARE = 0.4  # of the rows whose cost equals the best gain; 0.2 to 0.8 time alike
 cdef double SLACK = 1e-12  # for the rounding errors in a bound, by unit of weight
 
 # The rows of a column by rising value: missing, below the usual value, at it, and above it.

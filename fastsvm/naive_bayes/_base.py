@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
+from fastsvm._bayes import find_winners
 from fastsvm._categories import column_names
 from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes
@@ -105,18 +106,18 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: MatrixLike) -> Array:
         """The most probable class."""
-        winners = self._possible_scores(X).argmax(axis=1)
+        winners = self._compare(X, relative=False)[0]
         return self.classes_.take(winners)
 
     def predict_log_proba(self, X: MatrixLike) -> Floats:
         """log P(y | x) for each row and class."""
-        scores = self._relative_scores(X)
+        scores = self._compare(X, relative=True)[1]
         scores -= np.log(np.einsum("ij->i", np.exp(scores)))[:, None]
         return scores
 
     def predict_proba(self, X: MatrixLike) -> Floats:
         """P(y | x) for each row and class."""
-        shares = self._relative_scores(X)
+        shares = self._compare(X, relative=True)[1]
         np.exp(shares, out=shares)
         shares /= np.einsum("ij->i", shares)[:, None]
         return shares
@@ -154,21 +155,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         """Each class's score before any evidence. One without weight is never predicted."""
         return np.where(self.class_count_ > 0, self._log_priors(), -np.inf)
 
-    def _possible_scores(self, X: MatrixLike) -> Floats:
-        """The joint scores, but the priors for a row that every class rules out."""
+    def _compare(self, X: MatrixLike, *, relative: bool) -> tuple[Array, Floats]:
+        """The winners and the scores. A row that every class rules out is left to the priors."""
         scores = self.predict_joint_log_proba(X)
-        if not scores.min() > -np.inf:
-            scores[np.isnan(scores)] = -np.inf
-            scores[np.isneginf(scores).all(axis=1)] = np.maximum(self._offsets(), -1e300)
-        return scores
-
-    def _relative_scores(self, X: MatrixLike) -> Floats:
-        scores = self._possible_scores(X)
-        best = np.take_along_axis(scores, scores.argmax(axis=1, keepdims=True), axis=1)
-        if best.max() == np.inf:
-            raise ValueError("X is too large for float64 scores; scale it down.")
-        scores -= best
-        return scores
+        return find_winners(scores, np.maximum(self._offsets(), -1e300), relative), scores
 
     def _read(self, X: MatrixLike, *, reset: bool) -> tuple[int, Any]:
         """The number of rows, and what `_summarise` takes."""

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from sklearn.utils import Tags
 
 from fastsvm._core import Team, Worker
-from fastsvm._input import as_matrix
+from fastsvm._input import as_matrix, require_finite
 from fastsvm._parameters import store_parameters
 from fastsvm._resources import threads_for
-from fastsvm._scores import linear_scores
+from fastsvm._scores import all_finite, linear_scores
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.naive_bayes._base import NaiveBayes, as_priors
 from fastsvm.naive_bayes._statistics import Counts, summarise
@@ -93,32 +93,48 @@ class DiscreteNB(NaiveBayes):
     def _estimate(self, statistics: Any, alpha: Floats) -> None:
         """Set the counts and `feature_log_prob_`."""
         self.feature_count_ = counts = statistics.sums
-        totals = counts.sum(axis=1, keepdims=True) + alpha.sum()
+        totals = np.einsum("ij->i", counts)[:, None] + alpha.sum()
         empty = totals[:, 0] == 0  # such a class has equal shares, however little the smoothing
         totals[empty] = 1
         self.feature_log_prob_ = self._logs(lambda part: (counts[:, part] + alpha[part]) / totals)
         self.feature_log_prob_[empty] = -np.log(len(alpha))
 
     def _logs(self, shares: Callable[[slice], Floats]) -> Floats:
-        """The logarithms, in Fortran order, of a table that is given a run of columns at a time."""
-        table = np.empty((len(self.classes_), self.n_features_in_), order="F")
-        width = 1 + BLOCK_CELLS // len(table)
+        """The logarithms of a table that is given a run of columns at a time."""
+        table = self._new_table()
 
-        def fill(index: int, _: Worker) -> None:
-            part = slice(index * width, (index + 1) * width)
+        def fill(part: slice) -> None:
             block = shares(part)
-            with np.errstate(divide="ignore"):
-                table[:, part] = np.log(block, out=block)
+            table[:, part] = np.log(block, out=block)
 
-        with Team(threads_for(4 * table.size, self.n_jobs)) as team:
-            team.map(fill, -(-table.shape[1] // width))
+        self._in_blocks(fill)
         return table
+
+    def _new_table(self) -> Floats:
+        """In the order that `linear_scores` reads in place."""
+        return np.empty((len(self.classes_), self.n_features_in_), order="F")
+
+    def _in_blocks(self, job: Callable[[slice], Any]) -> list[Any]:
+        """The results of a job on each run of columns."""
+        width = 1 + BLOCK_CELLS // len(self.classes_)
+        n_blocks = -(-self.n_features_in_ // width)
+
+        def run(index: int, _: Worker) -> Any:
+            with np.errstate(divide="ignore"):
+                return job(slice(index * width, (index + 1) * width))
+
+        with Team(threads_for(4 * n_blocks * BLOCK_CELLS, self.n_jobs)) as team:
+            return team.map(run, n_blocks)
 
     def _log_priors(self) -> Floats:
         return self.class_log_prior_
 
     def _scores(self, X: MatrixLike, offsets: Floats) -> Floats:
-        return self._sum_logs(as_matrix(X, self, reset=False), self.feature_log_prob_, offsets)
+        X = as_matrix(X, self, reset=False, finite=False)
+        scores = self._sum_logs(X, self.feature_log_prob_, offsets)
+        if not all_finite(scores):  # which spares a pass over X
+            require_finite(X, self)
+        return scores
 
     def _sum_logs(self, X: Matrix, logs: Floats, offsets: Floats) -> Floats:
         """`linear_scores`, where -inf rules a class out if its feature occurs, and inf if not."""
@@ -184,7 +200,7 @@ class ComplementNB(DiscreteNB):
         # Without smoothing, a feature that only one class has would weigh infinitely.
         alpha = np.where(alpha > 0, alpha, LEAST_ALPHA)
         self._smoothed = True
-        own = counts.sum(axis=1, keepdims=True)
+        own = np.einsum("ij->i", counts)[:, None]
         totals = own.sum() - own + alpha.sum()
         logs = self._logs(lambda part: (every[part] - counts[:, part] + alpha[part]) / totals)
         if self.norm and logs.shape[1] > 1:
@@ -238,13 +254,20 @@ class BernoulliNB(DiscreteNB):
         # Without smoothing, a class with no weight would have shares of 0 / 0.
         weight = np.where(weight > 0, weight, float(not self._smoothed))
 
-        def shares(rows: Floats, part: slice) -> Floats:
-            return (rows + alpha[part]) / (weight + 2 * alpha[part])
+        self.feature_log_prob_, self._log_odds = self._new_table(), self._new_table()
 
-        self.feature_log_prob_ = self._logs(lambda part: shares(counts[:, part], part))
-        absent = self._logs(lambda part: shares(np.maximum(weight - counts[:, part], 0), part))
-        self._empty_row = absent.sum(axis=1, where=self._smoothed or np.isfinite(absent))
-        self._log_odds = np.subtract(self.feature_log_prob_, absent, out=absent)
+        def fill(part: slice) -> Any:
+            present = counts[:, part] + alpha[part]
+            total = weight + 2 * alpha[part]
+            absent = np.maximum(weight - counts[:, part], 0)
+            absent += alpha[part]
+            for block in (present, absent):
+                np.log(np.divide(block, total, out=block), out=block)
+            self.feature_log_prob_[:, part] = present
+            self._log_odds[:, part] = np.subtract(present, absent, out=present)
+            return absent.sum(axis=1, where=self._smoothed or np.isfinite(absent))
+
+        self._empty_row = sum(self._in_blocks(fill))
 
     def _scores(self, X: MatrixLike, offsets: Floats) -> Floats:
         X = self._read(X, reset=False)[1]

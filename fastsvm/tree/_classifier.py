@@ -17,8 +17,7 @@ from fastsvm._input import (
     as_column,
     as_weights,
     class_weights,
-    encode_labels,
-    require_finite,
+    encode_labels
 )
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._resources import threads_for
@@ -196,9 +195,7 @@ class DecisionTreeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         """The number of each row's leaf. `check_input=False` skips the search for infinity."""
         tree = self.tree_
         X = apply_categories(X, self, self.categories_)
-        if check_input:
-            require_finite(X, self, allow_nan=True)
-        return tree.leaves(X, self.n_jobs)
+        return tree.leaves(X, self.n_jobs, check=bool(check_input))
 
     def decision_path(self, X: MatrixLike, check_input: bool = True) -> Any:
         """A sparse matrix that marks the nodes that each row passes through."""
@@ -208,13 +205,14 @@ class DecisionTreeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         """The class with the most weight in each row's leaf."""
         leaves, value = self.apply(X, check_input), self.tree_.value
         if len(leaves) < len(value):
-            winners = value.take(leaves, axis=0).argmax(axis=2)
-        else:
-            winners = value.argmax(axis=2).take(leaves, axis=0)
+            return self._winners(value.take(leaves, axis=0))
+        return self._winners(value).take(leaves, axis=0)
+
+    def _winners(self, shares: Floats) -> Array:
+        places = shares.argmax(axis=2)
         if self.n_outputs_ == 1:
-            labels: Array = self.classes_.take(winners[:, 0])
-            return labels
-        return np.column_stack([*map(np.take, self.classes_, winners.T)])
+            return np.take(self.classes_, places[:, 0])
+        return np.column_stack([*map(np.take, self.classes_, places.T)])
 
     def predict_proba(self, X: MatrixLike, check_input: bool = True) -> Any:
         """The classes' shares of the weight in each row's leaf; a list, for several outputs."""

@@ -10,6 +10,7 @@ from fastsvm._core import Rows, Team
 from fastsvm._trees import Bud, Growth
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.tree._plan import Plan
+from fastsvm.tree._tree import INFINITY_MESSAGE
 
 JOBS_PER_THREAD = 4
 
@@ -25,7 +26,7 @@ def grow(
     try:
         buds = team.run(lambda worker: growth.plant(rows, plan.seed, worker))
     except OverflowError:
-        raise ValueError("Input X contains infinity; a missing value is NaN.") from None
+        raise ValueError(INFINITY_MESSAGE) from None
     if plan.max_leaves is not None:
         _best_first(buds, plan.max_leaves, team)
     elif buds:

@@ -15,6 +15,7 @@ from fastsvm._typing import Array, Floats, Matrix
 
 LEAF = -1
 UNDEFINED = -2
+INFINITY_MESSAGE = "Input X contains infinity; a missing value is NaN."
 
 
 class Tree:
@@ -68,13 +69,17 @@ class Tree:
 
     def apply(self, X: Matrix) -> Array:
         """The leaf of each row of a numeric array or a sparse matrix."""
-        return self.leaves(as_matrix(X, BaseEstimator(), reset=True, finite=False), None)
+        return self.leaves(as_matrix(X, BaseEstimator(), reset=True, finite=False), None, check=False)
 
-    def leaves(self, X: Matrix, n_jobs: int | None) -> Array:
-        """As `apply`, for a matrix from `as_matrix`."""
-        cycles = X.shape[0] * 10 * min(self.max_depth, 100) + (4 * X.nnz if sp.issparse(X) else 0)
+    def leaves(self, X: Matrix, n_jobs: int | None, *, check: bool) -> Array:
+        """As `apply`, for a matrix from `as_matrix`. `check` refuses infinity."""
+        sparse = sp.issparse(X)
+        cycles = X.shape[0] * 10 * min(self.max_depth, 100) + X.size * (4 if sparse else check)
         with Team(threads_for(cycles, n_jobs)) as team:
-            return team.run(lambda worker: _trees.find_leaves(self, Rows(X), worker))
+            leaves, suspect = _trees.find_leaves(self, Rows(X), check, team.workers[0])
+        if suspect and np.isinf(X.data if sparse else X).any():
+            raise ValueError(INFINITY_MESSAGE)
+        return leaves
 
     def predict(self, X: Matrix) -> Floats:
         """The `value` of each row's leaf."""
