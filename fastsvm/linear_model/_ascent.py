@@ -17,10 +17,11 @@ from fastsvm.linear_model._problem import (
     ratio,
 )
 
-VISIT_SECONDS = {Kind.MARGIN: 3e-8, Kind.LOGISTIC: 1e-7, Kind.SOFTMAX: 2e-7, Kind.WORST_RIVAL: 2e-7}
-NEWTON_STEPS = {False: 8, True: 40}  # by whether the loss has a kink
-DIAGONAL_PASSES = {False: 30, True: 100}  # in a Newton step that has no Gram matrix
-FEWEST_EPOCHS = 8
+VISIT_SECONDS = {Kind.MARGIN: 2e-8, Kind.LOGISTIC: 5e-8, Kind.SOFTMAX: 1e-7, Kind.WORST_RIVAL: 1e-7}
+NEWTON_STEPS = {False: 7, True: 25}  # by whether the loss has a kink
+DIAGONAL_PASSES = {False: 20, True: 40}  # in a Newton step that has no Gram matrix
+# On tall data, ascent takes this many epochs and then more in proportion to C |x|².
+FEWEST_EPOCHS, MORE_EPOCHS = 6, {"kinked": 10, "squared": 3, "logits": 0.5}
 # A free intercept's column, squared, as a share of a row's squared length. It moves the intercept
 # about this share of the way in an epoch, or more; a larger one slows the other weights.
 STIFFNESS = 0.1
@@ -30,7 +31,7 @@ def epoch_seconds(batch: Batch) -> float:
     data = batch.data
     scattered = not data.sparse and not data.X.flags.c_contiguous
     visits = data.n_rows * VISIT_SECONDS[batch.objective.kind]
-    return visits + (8 if scattered else 2) * (data.pass_seconds(batch.width) - CALL_SECONDS)
+    return visits + (6 if scattered else 1.3) * (data.pass_seconds(batch.width) - CALL_SECONDS)
 
 
 def epochs_worth_trying(batch: Batch) -> float:
@@ -40,18 +41,17 @@ def epochs_worth_trying(batch: Batch) -> float:
         return 0
     one_pass, n_used = data.pass_seconds(batch.width), np.count_nonzero(batch.used)
     direction = min(gram_seconds(data, n_used), DIAGONAL_PASSES[objective.kinked] * one_pass)
-    epochs = NEWTON_STEPS[objective.kinked] * (8 * one_pass + direction) / epoch_seconds(batch)
-    needed = FEWEST_EPOCHS
-    if data.n_rows > data.n_columns:  # then the dual's condition number grows with C |x|²
-        stiff = batch.masses.max() / data.n_rows * data.mean_square
-        needed *= 1 + stiff / (10 if objective.kind != Kind.MARGIN else 2) / batch.unit ** (
-            objective.kinked
-        )
+    step = 6 * CALL_SECONDS + (4 * one_pass + direction) / batch.team.size**0.8
+    epochs, needed = NEWTON_STEPS[objective.kinked] * step / epoch_seconds(batch), 0.0
+    if data.n_rows > 2 * data.n_columns:
+        stiffness = batch.masses.max() / data.n_rows * data.mean_square
+        loss = "kinked" if objective.kinked else "squared" if objective.squared else "logits"
+        needed = FEWEST_EPOCHS + MORE_EPOCHS[loss] * stiffness / batch.unit**objective.kinked
     return epochs if epochs > needed else 0
 
 
 def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -> Result:
-    """Start from the intercepts in W or, if it is `warm`, from the slopes at W. W is overwritten."""
+    """Start from the intercepts in W or, if it is `warm`, from the slopes at W; W changes."""
     objective, free = batch.objective, batch.objective.constant == math.inf
     stiffness = objective.constant**2
     if free:
@@ -89,12 +89,15 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
         stop = limits.tick(rough) or slow or epochs >= budget
         if stop or expected * caution <= limits.aim:
             loss, slack = batch.losses.assess(batch.scores(W, z), U, batch.worker)
-            value = loss + batch.penalty(W)
+            penalty = batch.penalty(W)
+            stretch, value = batch.stretch(loss, penalty)
+            slack += value - (loss + penalty)
             if free:
                 slack += batch.total(stiffness / STIFFNESS * np.einsum("ij->j", U) ** 2)
             gap = ratio(np.maximum(slack, 0), value)
             check_finite(value + slack)
             if stop or gap.max() <= limits.aim:
+                W *= stretch
                 return Result(W, U, value, gap, min(math.ceil(epochs), limits.max_iter))
             caution = gap.max() / max(expected, 1e-300)
 
@@ -104,10 +107,4 @@ def _least_objective(batch: Batch, U: Floats) -> Floats:
     sizes = batch.total(np.einsum("ij->j", np.abs(U)))
     if batch.targets is not None:
         return sizes * batch.unit / 2
-    return sizes * (
-        2
-        if batch.objective.kind == Kind.LOGISTIC
-        else 1
-        if batch.objective.kind == Kind.SOFTMAX
-        else 0.5
-    )
+    return sizes * {Kind.LOGISTIC: 2, Kind.SOFTMAX: 1}.get(batch.objective.kind, 0.5)

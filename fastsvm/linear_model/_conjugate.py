@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from fastsvm import _core
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._metric import Metric, gram_seconds
 from fastsvm.linear_model._problem import Batch, ratio
@@ -20,8 +19,8 @@ FRESH_PASSES = 4  # those that cost less are formed for every direction
 
 
 class ConjugateGradients:
-    def __init__(self, batch: Batch, team: _core.Team) -> None:
-        self.batch, self.metric = batch, Metric(batch, team)
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.metric = batch, Metric(batch)
         self.spent = 0.0  # seconds of steps since the last Gram matrices
 
     def bound(self, W: Floats, G: Floats, z: Floats, u: Floats) -> Floats | float:
@@ -61,7 +60,7 @@ class ConjugateGradients:
             return search, doubt
         D, size = batch.zeros(), batch.inner(residual, search)
         first, gain, busy = size, 0.0, live
-        for count in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
+        for _ in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
             bent = batch.curve(search, h)
             curvature = batch.inner(search, bent)
             step = ratio(size, curvature) * busy
@@ -76,5 +75,5 @@ class ConjugateGradients:
                 break
             search *= ratio(size, before) * busy
             search += solved
-        metric.precise |= fresh and (count > ROUGH_STEPS or busy.any())
+        metric.precise |= fresh and (self.spent > ROUGH_STEPS * one_pass or bool(busy.any()))
         return D, np.where(size <= enough, doubt, np.inf)

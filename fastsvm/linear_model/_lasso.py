@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from fastsvm import _core, _linear_core
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.linear_model._metric import MAX_GRAM_SIDE, Centring, own_curvatures
-from fastsvm.linear_model._problem import Batch
+from fastsvm.linear_model._problem import Batch, share_out
 
 NEWCOMERS = 100  # columns that may join a working set at once, or as many as it has
 ROWS_PER_COLUMN = 16
@@ -110,8 +110,8 @@ class Subproblem:
 
 
 class WorkingSets:
-    def __init__(self, batch: Batch, team: _core.Team) -> None:
-        self.batch, self.team, self.centring = batch, team, Centring(batch, team)
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.centring = batch, Centring(batch)
         self.least = 1e-12 * batch.objective.l1  # curvature, so that every step is finite
 
     def bound(self, W: Floats, G: Floats, z: Floats, u: Floats) -> Floats | float:
@@ -155,7 +155,7 @@ class WorkingSets:
             return done
 
         doubt = np.full(len(live), math.inf)
-        doubt[columns] = np.where(self.team.map(solve, len(columns)), DOUBT, math.inf)
+        doubt[columns] = np.where(share_out(self.batch.team, solve, len(columns)), DOUBT, math.inf)
         return D, doubt
 
     def _members(self, w: Floats, pull: Floats, spread: Floats) -> Array:

@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dpotrs
 
 from fastsvm import _core, _linear_core
 from fastsvm._typing import Array, Floats
-from fastsvm.linear_model._problem import CALL_SECONDS, FLOP_SECONDS, Batch, Data
+from fastsvm.linear_model._problem import CALL_SECONDS, FLOP_SECONDS, Batch, Data, share_out
 
 MAX_GRAM_SIDE = 3000  # a factorisation cannot be interrupted, and this one takes 0.3 s
 GRAM_BYTES = 1 << 28  # for all Gram matrices, unless a float32 copy of X would take more
@@ -41,18 +41,6 @@ def gram_seconds(data: Data, count: int, n_rows: float = math.inf) -> float:
     return count * (2 * CALL_SECONDS + (n_rows + side) * _row_seconds(data))
 
 
-def _draw(needs: Floats, size: int) -> tuple[Array, Floats]:
-    """About `size` places, each with a chance in proportion to its need; and those chances."""
-    cut = needs.sum() / size  # places above the cut are certain
-    cut = min(cut, np.minimum(needs, cut).sum() / size)
-    marks = np.cumsum(np.minimum(needs, cut))
-    # One point in each stretch, at irregular places that no period in the data can match.
-    points = np.arange(int(marks[-1] / cut))
-    drawn = np.searchsorted(marks, (points + points * 0.6180339887498949 % 1) * cut)
-    drawn = np.concatenate([np.flatnonzero(needs >= cut), drawn[needs[drawn] < cut]])
-    return drawn, np.minimum(needs[drawn] / cut, 1)
-
-
 def own_curvatures(batch: Batch, h: Floats) -> Floats:
     """The diagonal of each row's Hessian."""
     if not batch.objective.coupled:
@@ -65,8 +53,8 @@ def own_curvatures(batch: Batch, h: Floats) -> Floats:
 class Centring:
     """The mean row, the total curvature and the spreads of each column, as last seen."""
 
-    def __init__(self, batch: Batch, team: _core.Team) -> None:
-        self.batch, self.team = batch, team
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
         self.means = np.zeros((batch.data.n_columns, batch.width))
         self.mass = np.maximum(batch.masses / batch.data.n_rows, 1e-300)
         self.known = not batch.objective.constant
@@ -89,28 +77,25 @@ class Centring:
     def prepare(self, h: Floats, size: int) -> None:
         """Before sampling, measure once how far out each row lies, in standard deviations."""
         data, ridge = self.batch.data, self.batch.objective.l2 + 1e-200
-        if self.leverages is not None or np.count_nonzero(h > 0, axis=0).max() <= WHOLE * size:
+        if self.leverages is not None or len(h) <= WHOLE * size:
+            return
+        if np.count_nonzero(h > 0, axis=0).max() <= WHOLE * size:
             return
         centre = self.means @ (self.mass / self.mass.sum())
         scales = 1 / ((self.spread + self.noise).sum(axis=1) + ridge)
-        lengths, n_parts = np.empty(data.n_rows), self.team.size
+        lengths, n_parts = np.empty(data.n_rows), self.batch.team.size
 
         def measure(part: int, worker: _core.Worker) -> None:
             first, last = (data.n_rows * k // n_parts for k in (part, part + 1))
             _linear_core.distances(data.rows, centre, scales, first, lengths[first:last], worker)
 
-        self.team.map(measure, n_parts)
+        share_out(self.batch.team, measure, n_parts)
         self.leverages = np.maximum(lengths, 0) + (abs(lengths.mean()) / 4 or 1)
 
     def sample(self, h: Floats, size: int) -> tuple[Array, Floats, bool]:
         """About `size` rows whose weighted Gram matrix stands for all; and whether they are all."""
-        ids = np.flatnonzero(h > 0)
-        h, complete = h[ids] if len(ids) < len(h) else h, len(ids) <= WHOLE * size
-        if not complete:
-            assert self.leverages is not None
-            drawn, chances = _draw(h * self.leverages[ids], size)
-            ids, h = ids[drawn], h[drawn] / chances
-        return ids.astype(np.intc), h, complete
+        complete = self.leverages is None or np.count_nonzero(h > 0) <= WHOLE * size
+        return *_linear_core.draw(h, None if complete else self.leverages, size), complete
 
     def reduce(self, G: Floats) -> Floats:
         """The gradient for the weights, if the intercept moves with them."""
@@ -122,8 +107,8 @@ class Centring:
 
 
 class Metric:
-    def __init__(self, batch: Batch, team: _core.Team) -> None:
-        self.batch, self.team, self.centring = batch, team, Centring(batch, team)
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.centring = batch, Centring(batch)
         self.factors: dict[int, Floats] = {}
         self.precise = False  # whether even a rough sample is multiplied in double precision
         self.close = False  # whether this is so near the Hessian that it may stand for it
@@ -140,11 +125,11 @@ class Metric:
             return
         size = sample_size(batch.data, batch.data.n_columns, len(columns))
         self.centring.prepare(h, size)
-        if len(columns) < self.team.size:
+        if len(columns) < self.batch.team.size:
             factors = [self._build(h, column, size, None) for column in columns]
         else:
-            factors = self.team.map(
-                lambda at, w: self._build(h, columns[at], size, w), len(columns)
+            factors = share_out(
+                self.batch.team, lambda at, w: self._build(h, columns[at], size, w), len(columns)
             )
         self.factors = dict(zip(columns.tolist(), factors, strict=True))
 
@@ -160,20 +145,24 @@ class Metric:
         sizes = self.centring.spread[:, column] + self.centring.noise[:, column]
         units = np.ldexp(1.0, -np.frexp(np.sqrt(sizes))[1]) if rough else np.ones(len(centre))
         height = max(BLOCK_ROWS, BLOCK_VALUES // data.n_columns)
-        n_parts = min(self.team.size, 1 + int(len(ids) * _row_seconds(data) / (10 * CALL_SECONDS)))
+        n_parts = min(
+            self.batch.team.size, 1 + int(len(ids) * _row_seconds(data) / (10 * CALL_SECONDS))
+        )
         n_parts = 1 if worker else min(n_parts, 1 + GRAM_BYTES // (32 * data.n_columns**2))
 
         def part(at: int, worker: _core.Worker) -> Array:
             first, last = (len(ids) * k // n_parts for k in (at, at + 1))
             block = np.empty((min(height, last - first), data.n_columns), dtype)
-            gram = np.zeros((data.n_columns, data.n_columns), dtype)
-            for start in range(first, last, height):
+            for start in range(first, max(last, first + 1), height):
                 some, own = block[: last - start], slice(start, min(start + height, last))
                 _linear_core.gather(data.rows, ids[own], roots[own], centre, units, some, worker)
-                gram += some.T @ some
+                if start == first:
+                    gram = some.T @ some
+                else:
+                    gram += some.T @ some
             return gram
 
-        gram, *others = [part(0, worker)] if worker else self.team.map(part, n_parts)
+        gram, *others = [part(0, worker)] if worker else share_out(self.batch.team, part, n_parts)
         for other in others:
             gram += other
         if rough:

@@ -10,7 +10,6 @@ end it. One may be small only because rows that are about to leave a hinge hold 
 
 import numpy as np
 
-from fastsvm import _core
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._conjugate import ConjugateGradients
 from fastsvm.linear_model._lasso import WorkingSets
@@ -84,12 +83,10 @@ class Point:
         return step
 
 
-def newton(
-    batch: Batch, W: Floats, U: Floats | None, warm: bool, team: _core.Team, limits: Limits
-) -> Result:
+def newton(batch: Batch, W: Floats, U: Floats | None, warm: bool, limits: Limits) -> Result:
     """Improve W in place, in at least one step. U is a guess at the slopes of a hinge."""
     objective, point = batch.objective, Point(batch, W, U, warm)
-    finder = (WorkingSets if objective.l1 else ConjugateGradients)(batch, team)
+    finder = (WorkingSets if objective.l1 else ConjugateGradients)(batch)
     lower, distance = np.zeros(batch.n_problems), np.full(batch.n_problems, np.inf)
     # With no penalty the objective may tend to zero, so gaps count against the total cost.
     floor = 0 if objective.l1 or objective.l2 else batch.masses.max()
@@ -99,14 +96,15 @@ def newton(
             point.z, point.u if objective.kinked else None, batch.worker
         )
         slack = slack + batch.total(abs(G[-1])) * point.smoothing if objective.kinked else 0
-        value = loss + batch.penalty(W)
+        penalty = batch.penalty(W)
+        value, (stretch, best) = loss + penalty, batch.stretch(loss, penalty)
         check_finite(value + batch.inner(G, G))
         lower = np.maximum(lower, value - slack - finder.bound(W, G, point.z, point.u))
-        gap = ratio(np.maximum(value - lower, 0), np.maximum(value, floor))
+        gap = ratio(np.maximum(best - lower, 0), np.maximum(best, floor))
         live = (gap > limits.aim) | (n_iter == 0) & (value > 0)
-        if limits.tick(gap.max()) and n_iter or not live.any() or n_iter == limits.max_iter:
+        if (limits.tick(gap.max()) and n_iter) or not live.any() or n_iter == limits.max_iter:
             break
-        D, doubt = finder.direction(W, G, point.h, live, limits.aim * np.maximum(value, floor))
+        D, doubt = finder.direction(W, G, point.h, live, limits.aim * np.maximum(best, floor))
         kinks = batch.lasso(W + D) - batch.lasso(W) if objective.l1 else 0.0
         fall = -batch.inner(G, D) - kinks
         check_finite(fall)
@@ -118,4 +116,4 @@ def newton(
             if (ready := live & solved & (slack > limits.aim / 2 * value)).any():
                 point.recentre(ready, slack)
                 distance[ready] = np.inf
-    return Result(W, point.u, value, gap, n_iter)
+    return Result(np.multiply(W, stretch, out=W), point.u, best, gap, n_iter)

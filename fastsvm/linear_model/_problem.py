@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,8 @@ import scipy.sparse as sp
 from fastsvm import _core, _linear_core
 from fastsvm._linear_core import GROUP, Kind
 from fastsvm._typing import Array, Floats, Matrix
+
+T = TypeVar("T")
 
 # Rough seconds on one core, for choosing between methods; from the `linear` contests.
 CALL_SECONDS = 3e-5  # the Python around one pass
@@ -81,9 +83,10 @@ class Batch:
     data: Data
     costs: Floats  # by row and column: cᵢ, negated in a negative class; 0 in spare columns
     targets: Floats | None  # for regression
-    worker: _core.Worker
+    team: _core.Team
 
     def __post_init__(self) -> None:
+        self.worker = self.team.workers[0]
         o, self.width = self.objective, self.costs.shape[1]
         self.losses = _linear_core.Losses(o.kind, o.squared, o.epsilon, self.costs, self.targets)
         self.n_problems = 1 if o.coupled else self.width
@@ -152,6 +155,23 @@ class Batch:
     def penalty(self, W: Floats) -> Floats:
         return self.ridge(W, W) / 2 + self.lasso(W)
 
+    def stretch(self, loss: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+        """A factor for W that leaves its objective no higher, and the objective then.
+
+        On separable data a slight stretch lifts every row clear of the hinge. Else a large C
+        would ask for margins that are right to the last digit.
+        """
+        value = loss + penalty
+        if not self.objective.kinked or self.targets is not None:
+            return np.ones(len(value)), value
+        factor = (1 + 1e-14) / np.maximum(1 - loss / self._least_cost, 0.5)
+        better = (factor < 2) & (factor**2 * penalty < value)
+        return np.where(better, factor, 1), np.where(better, factor**2 * penalty, value)
+
+    @cached_property
+    def _least_cost(self) -> float:
+        return float(np.abs(self.costs).min(where=self.costs != 0, initial=np.inf))
+
 
 class Limits(NamedTuple):
     aim: float  # the duality gap to stop at, as a share of the objective
@@ -166,6 +186,16 @@ class Result(NamedTuple):
     objective: Floats
     gap: Floats  # as a share of the objective
     n_iter: int
+
+
+def share_out(team: _core.Team, job: Callable[[int, _core.Worker], T], count: int) -> list[T]:
+    """`team.map`, with overflow left to show in the objective on every thread."""
+
+    def quietly(index: int, worker: _core.Worker) -> T:
+        with np.errstate(all="ignore"):
+            return job(index, worker)
+
+    return team.map(quietly, count)
 
 
 def width_for(n_scores: int) -> int:

@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dpstrf
 from fastsvm import _core, _linear_core
 from fastsvm._linear_core import GROUP
 from fastsvm._typing import Array, Floats
-from fastsvm.linear_model._problem import Data, Objective, width_for
+from fastsvm.linear_model._problem import Data, Objective, share_out, width_for
 
 MAX_ROWS, MAX_ROWS_FOR_EACH_SCORE = 2000, 600  # beyond these, coordinate ascent costs less
 MIN_ASPECT = 2  # columns for each row
@@ -65,7 +65,7 @@ def row_space(data: Data, objective: Objective, n_scores: int, team: _core.Team)
             worker.check()
         return gram
 
-    gram = np.sum(team.map(part, min(team.size, len(starts))), axis=0)
+    gram = np.sum(share_out(team, part, min(team.size, len(starts))), axis=0)
     if not np.isfinite(gram).all():
         return None
     factor, pivots, rank, _ = dpstrf(gram, lower=True)

@@ -13,7 +13,15 @@ from fastsvm._linear_core import GROUP, Kind
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._ascent import ascend, epochs_worth_trying
 from fastsvm.linear_model._newton import newton
-from fastsvm.linear_model._problem import Batch, Data, Limits, Objective, Result, width_for
+from fastsvm.linear_model._problem import (
+    Batch,
+    Data,
+    Limits,
+    Objective,
+    Result,
+    share_out,
+    width_for,
+)
 
 ROW_ARRAYS = 6  # that Newton's method holds for a group
 GROUP_BYTES = 1 << 26  # for those, unless a float32 copy of X would take more
@@ -71,7 +79,7 @@ class Solver:
         `start` is laid out as the solution is.
         """
         groups, whole = self._groups(n_scores), Solution.blank(self, n_scores)
-        aim = self.tol * min(max(self.data.X.size / LARGE_ENTRIES, 1e-3), 1)
+        aim = self.tol * min(max(self.data.X.size / LARGE_ENTRIES, 0.01), 1)
         aim = max(aim, FINEST_AIM[self.objective.kinked])
 
         def limits(index: int) -> Limits:
@@ -104,7 +112,7 @@ class Solver:
         # Coordinate ascent takes a thread for each group. Newton's method takes them all.
         opened = {0: self._open(groups[0], costs, targets, start)}
         budget = epochs_worth_trying(opened[0][0])
-        begun = self.team.map(begin, len(groups)) if budget else [None] * len(groups)
+        begun = share_out(self.team, begin, len(groups)) if budget else [None] * len(groups)
         for index, rough in enumerate(begun):
             if rough is not None or not budget:
                 batch, W = open_group(index, self.team.workers[0])
@@ -139,7 +147,7 @@ class Solver:
         for k in range(size):
             table[:, k] = costs(group[k])
         column = None if targets is None else targets[:, None]
-        batch = Batch(objective, self.data, table, column, self.team.workers[0])
+        batch = Batch(objective, self.data, table, column, self.team)
         W = batch.zeros()
         if start is not None:
             W[:, :size] = start[:, group.start : group.stop]
@@ -161,7 +169,7 @@ class Solver:
             np.copyto(W, ascended.W, where=better)
             assert ascended.U is not None
             U, warm = ascended.U * better, warm or bool(better.any())
-        return newton(batch, W, U, warm, self.team, limits)
+        return newton(batch, W, U, warm, limits)
 
 
 def _best_constants(batch: Batch, size: int) -> Floats | float:
