@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
 
-from fastsvm._input import as_matrix
+from fastsvm._input import as_matrix, check_columns, is_frame
+from fastsvm._levels import number_objects
 from fastsvm._typing import Array, Matrix, MatrixLike
 
 Category: TypeAlias = str | float
@@ -31,7 +31,7 @@ def learn_categories(
     `category` dtype if it is "from_dtype". Otherwise it lists the columns, or is None.
     """
     X = _as_table(X)
-    if chosen is None or (isinstance(chosen, str) and _is_numeric(X)):
+    if chosen is None or len(chosen) == 0 or (isinstance(chosen, str) and _is_numeric(X)):
         return as_matrix(X, estimator, reset=reset, finite=False), {}
     columns = _columns(X, estimator, reset)
     listed = None if isinstance(chosen, str) else _mask(chosen, estimator)
@@ -95,18 +95,18 @@ def _is_numeric(X: Any) -> bool:
         if hasattr(X, "iloc"):
             return all(dtype.kind in "biufc" for dtype in X.dtypes)
         X = np.asarray(X)
-    return X.ndim != 2 or X.dtype.kind not in "OSTU"
+    return X.ndim != 2 or getattr(X.dtype, "kind", "f") not in "OSTU"
 
 
 def _columns(X: Any, estimator: Any, reset: bool) -> list[Any]:
     """Each column as a pandas Series or an array."""
     if sp.issparse(X):
         raise ValueError("A sparse matrix cannot have categorical_features; pass X.toarray().")
-    if hasattr(X, "iloc") and X.ndim == 2 and X.size:
+    if is_frame(X):
         columns = [column for _, column in X.items()]
     else:
         columns = list(check_array(X, dtype=None, ensure_all_finite=False, input_name="X").T)
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    check_columns(X, estimator, reset=reset)
     for index, column in enumerate(columns):
         if column.dtype.kind in "cmM":
             raise ValueError(
@@ -135,17 +135,16 @@ def _floats(column: Any) -> Any:
 def _factorise(column: Any) -> tuple[Array, list[Category | None]]:
     """Each row's place in a list of the column's values, in which None is a missing one."""
     try:
-        if hasattr(column, "factorize"):
+        if column.dtype == object or getattr(column.dtype, "storage", None) == "python":
+            codes, levels = number_objects(np.asarray(getattr(column, "array", column), object))
+        elif hasattr(column, "factorize"):
             codes, found = column.factorize()
             levels = [*found.tolist(), None]  # pandas gives missing values the place -1
         elif column.dtype.kind in "biuf":
             found, codes = np.unique(column, return_inverse=True)
             levels = found.tolist()
         else:
-            values = column.tolist()
-            levels = list(set(values))
-            place = {level: index for index, level in enumerate(levels)}
-            codes = np.fromiter(map(place.__getitem__, values), np.intp, len(values))
+            codes, levels = number_objects(column.astype(object))
     except TypeError as error:
         raise TypeError(f"The X argument must be made of strings and numbers: {error}.") from None
     return codes, [level if type(level) is str else _plain(level) for level in levels]
@@ -167,6 +166,9 @@ def _plain(level: Any) -> Category | None:
 def _numbers(levels: list[Category | None], known: list[Category] | None, index: int) -> Array:
     """What stands for each level in the matrix."""
     if known is not None:
+        kinds = {isinstance(level, str) for level in levels if level is not None}
+        if known and kinds and kinds.isdisjoint(isinstance(known[end], str) for end in (0, -1)):
+            raise ValueError(f"Column {index} of X must hold categories like {known[0]!r}, as in fit.")
         place: dict[Any, float] = {category: k for k, category in enumerate(known)}
         place[None] = math.nan
         return np.array([place.get(level, UNSEEN) for level in levels], float)

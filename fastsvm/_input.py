@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from fastsvm._core import NUMBERS
+from fastsvm._levels import number_objects
 from fastsvm._scores import all_finite, is_canonical
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 
@@ -30,6 +31,9 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
     if _is_plain(X, estimator, reset):
         if reset:
             estimator.n_features_in_ = X.shape[1]
+    elif is_frame(X) and all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(X.dtypes)):
+        check_columns(X, estimator, reset=reset)
+        X = X.to_numpy()
     else:
         X = _canonical_csr(X) if sp.issparse(X) else X
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
@@ -41,6 +45,18 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
     if finite:
         require_finite(X, estimator)
     return X
+
+
+def is_frame(X: MatrixLike) -> bool:
+    """Whether X is a pandas DataFrame with rows and columns."""
+    return hasattr(X, "iloc") and X.ndim == 2 and 0 not in X.shape
+
+
+def check_columns(X: MatrixLike, estimator: Any, *, reset: bool) -> None:
+    """Record or check the number and names of the columns, whatever they hold."""
+    known = None if reset else getattr(estimator, "feature_names_in_", None)
+    if known is None or not is_frame(X) or known.tolist() != X.columns.tolist():
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def require_finite(X: Matrix, estimator: Any) -> None:
@@ -120,6 +136,8 @@ def as_column(y: Any, n_rows: int, estimator: Any) -> Array:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
+    if hasattr(y, "iloc") and y.ndim == 1 and isinstance(y.dtype, np.dtype) and y.dtype.kind != "c":
+        y = y.to_numpy()
     column: Array = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
     if len(column) != n_rows:
         raise ValueError(
@@ -143,18 +161,20 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
         numbers = y.astype(np.intp, copy=False)
         present = np.bincount(numbers) > 0
         return np.flatnonzero(present).astype(y.dtype), (present.cumsum() - 1).take(numbers)
-    labels = y.tolist() if y.dtype.kind in "OU" else None  # and for strings, so does hashing
     try:
-        classes = np.unique(y if labels is None else np.fromiter(set(labels), y.dtype))
+        if y.dtype.kind in "OU":  # and for strings, so does hashing
+            numbers, labels = number_objects(y.astype(object, copy=False))
+            classes, order = np.unique(np.fromiter(labels, y.dtype), return_inverse=True)
+            places = order.take(numbers)
+        else:
+            classes = np.unique(y)
+            places = np.searchsorted(classes, y)
     except TypeError as error:
         raise ValueError("y has missing labels, or mixes labels of different types.") from error
     if y.dtype.kind not in "biuU":
         assert_all_finite(classes, input_name="y")
         check_classification_targets(np.repeat(classes, 2))  # it warns if most are distinct
-    if labels is not None:
-        place = {label: index for index, label in enumerate(classes.tolist())}
-        return classes, np.fromiter(map(place.__getitem__, labels), np.intp, len(y))
-    return classes, np.searchsorted(classes, y)
+    return classes, places
 
 
 def chunk_classes(y: Any, n_rows: int, classes: Any, estimator: Any) -> tuple[Array, Array]:

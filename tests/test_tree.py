@@ -318,6 +318,8 @@ def test_text_columns_are_cut_by_subset():
         assert model.get_n_leaves() == 2
         assert model.predict(table).tolist() == y
     assert model.predict([["blue", 7], [None, 7]]).tolist() == ["apple", "other"]
+    with pytest.raises(ValueError, match="like 'brown'"):
+        model.predict([[2, 7]])
 
 
 def test_categories_go_by_name_and_not_by_their_codes():

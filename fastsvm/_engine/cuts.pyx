@@ -80,7 +80,7 @@ cdef int search_task(void* context, Py_ssize_t index, Worker worker) except -1 n
         if census.shared.categorical[job.columns[k].number]:
             search_subsets(&search, stack, worker)
         else:
-            search_thresholds(&search, stack)
+            search_thresholds(&search, stack, worker)
         if apart:
             job.cuts[k] = search.best
     if not apart:

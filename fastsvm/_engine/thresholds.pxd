@@ -3,12 +3,13 @@
 from libc.stdint cimport int64_t
 
 from fastsvm._engine.nodes cimport Census, Cut, Search
+from fastsvm._engine.team cimport Worker
 
 cdef enum:
     BATCH = 16  # blocks that are measured before any is looked into
     STACK_COUNTS = 17 * (BATCH + 1)  # each level has at most a quarter of the 2**30 rows before
 
 # Offer the best cut of `search.trial.column`, or a random one. `stack` holds STACK_COUNTS counts.
-cdef void search_thresholds(Search* search, int64_t* stack) noexcept nogil
+cdef int search_thresholds(Search* search, int64_t* stack, Worker worker) except -1 nogil
 # Set the node's threshold, `missing_left` and `n_left`, and the sides of its rows.
 cdef void adopt_threshold(const Census* census, const Cut* cut) noexcept nogil

@@ -12,6 +12,9 @@ from libc.string cimport memcpy, memset
 from fastsvm._engine.columns cimport ABOVE, MISSING, Column, Columns, Entry, count_below
 from fastsvm._engine.nodes cimport Costs, Node, count, grade_of, measure, offer, uniform
 
+cdef enum:
+    MANY_SLOTS = 64  # with more, one column can take long enough to hold up Ctrl-C
+
 cdef double BLOCK_SHARE = 0.4  # of the rows whose cost equals the best gain; 0.2 to 0.8 time alike
 cdef double SLACK = 1e-12  # for the rounding errors in a bound, by unit of weight
 
@@ -79,10 +82,10 @@ cdef inline Costs advance(
     return costs
 
 
-cdef void sweep_range(
+cdef int sweep_range(
     const Sweep* sweep, Py_ssize_t start, Py_ssize_t last, Py_ssize_t widest, double cost,
-    int64_t* counts,
-) noexcept nogil:
+    int64_t* counts, Worker worker,
+) except -1 nogil:
     """Offer every cut in (start, last] that may be the best.
 
     `counts` and `cost` are those of the part at `start`. The counts are the top of the stack.
@@ -119,9 +122,12 @@ cdef void sweep_range(
             if bounds[k] <= best.grade:
                 memcpy(top + width, counts + k * width, width * sizeof(int64_t))
                 stop = min(starts[k] + block - 1, last)
-                sweep_range(sweep, starts[k], stop, block // 4, befores[k], top + width)
+                sweep_range(sweep, starts[k], stop, block // 4, befores[k], top + width, worker)
         if n_blocks and start < last:
             memcpy(counts, top, width * sizeof(int64_t))
+        if width > MANY_SLOTS:
+            worker.poll()
+    return 0
 
 
 cdef inline Sweep start_sweep(
@@ -161,7 +167,7 @@ cdef double draw_threshold(const Census* census, const Layout* layout, Cut* cut)
     return INFINITY if least == most else threshold
 
 
-cdef void search_thresholds(Search* search, int64_t* stack) noexcept nogil:
+cdef int search_thresholds(Search* search, int64_t* stack, Worker worker) except -1 nogil:
     cdef const Census* census = search.census
     cdef Layout layout = layout_of(search.trial.column, census.node.size)
     cdef Sweep sweep
@@ -176,7 +182,7 @@ cdef void search_thresholds(Search* search, int64_t* stack) noexcept nogil:
         upwards = size <= layout.n_below
         sweep = start_sweep(search, &layout, upwards, missing_left, stack)
         advance(&sweep, 0, size if upwards else layout.n_known - size, stack)
-        return
+        return 0
     if layout.n_missing:  # against all known values
         sweep = start_sweep(search, &layout, False, False, stack)
         advance(&sweep, 0, 0, stack)
@@ -186,7 +192,8 @@ cdef void search_thresholds(Search* search, int64_t* stack) noexcept nogil:
             if size:
                 sweep = start_sweep(search, &layout, upwards, missing_left, stack)
                 cost = measure(census, stack).part if sweep.n_carried else 0
-                sweep_range(&sweep, 0, size, size, cost, stack)
+                sweep_range(&sweep, 0, size, size, cost, stack, worker)
+    return 0
 
 
 cdef void adopt_threshold(const Census* census, const Cut* cut) noexcept nogil:
