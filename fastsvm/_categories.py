@@ -168,7 +168,9 @@ def _numbers(levels: list[Category | None], known: list[Category] | None, index:
     if known is not None:
         kinds = {isinstance(level, str) for level in levels if level is not None}
         if known and kinds and kinds.isdisjoint(isinstance(known[end], str) for end in (0, -1)):
-            raise ValueError(f"Column {index} of X must hold categories like {known[0]!r}, as in fit.")
+            raise ValueError(
+                f"Column {index} of X must hold categories like {known[0]!r}, as in fit."
+            )
         place: dict[Any, float] = {category: k for k, category in enumerate(known)}
         place[None] = math.nan
         return np.array([place.get(level, UNSEEN) for level in levels], float)

@@ -12,13 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._categories import apply_categories, learn_categories
 from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
-from fastsvm._input import (
-    as_classes,
-    as_column,
-    as_weights,
-    class_weights,
-    encode_labels
-)
+from fastsvm._input import as_classes, as_column, as_weights, class_weights, encode_labels
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._resources import threads_for
 from fastsvm._typing import Array, Floats, MatrixLike

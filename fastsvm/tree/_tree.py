@@ -69,7 +69,9 @@ class Tree:
 
     def apply(self, X: Matrix) -> Array:
         """The leaf of each row of a numeric array or a sparse matrix."""
-        return self.leaves(as_matrix(X, BaseEstimator(), reset=True, finite=False), None, check=False)
+        return self.leaves(
+            as_matrix(X, BaseEstimator(), reset=True, finite=False), None, check=False
+        )
 
     def leaves(self, X: Matrix, n_jobs: int | None, *, check: bool) -> Array:
         """As `apply`, for a matrix from `as_matrix`. `check` refuses infinity."""
