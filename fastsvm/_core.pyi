@@ -128,6 +128,19 @@ class KernelSolver:
         share: float,
     ) -> tuple[float, int, int]: ...
 
+class EpochLoop:
+    def __init__(
+        self,
+        rule: dict[str, Any],
+        rows: Rows,
+        codes: Array,
+        weights: Floats | None,
+        frame: Floats | None,
+        tables: tuple[Floats, Floats | None, Floats | None],
+        ledger: Floats,
+    ) -> None: ...
+    def run(self, order: Array, t: float, worker: Worker, learn: bool = True) -> int: ...
+
 class Network:
     def __init__(
         self, coefs: list[Array], intercepts: list[Array], hidden: Activation, output: Activation
@@ -155,18 +168,6 @@ class Network:
     ) -> tuple[float, int]: ...
 
 def zero_table(n_classes: int, n_columns: int, across: bool) -> Floats: ...
-def learn(
-    settings: dict[str, Any],
-    rows: Rows,
-    codes: Array,
-    weights: Floats | None,
-    frame: Floats | None,
-    tables: tuple[Floats, Floats | None, Floats | None],
-    ledger: Floats,
-    order: Array,
-    t: float,
-    worker: Worker,
-) -> int: ...
 def permutation(size: int, seed: int) -> Array: ...
 def summarise(matrix: Rows, worker: Worker) -> Array: ...
 def first_equal_rows(matrix: Rows, summaries: Array, keys: Array, worker: Worker) -> Array: ...

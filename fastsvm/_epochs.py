@@ -1,6 +1,9 @@
 """What the learners that go by epochs share: parameters, the order of rows, and when to stop."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,11 +34,19 @@ def generator(random_state: Any) -> np.random.RandomState:
     return np.random.RandomState(random_state or 0)
 
 
-def order_seed(random_state: Any) -> int:
-    """Drawn and used as in scikit-learn's binary SGD, so that both learn the same model."""
+def _draw_seed(random_state: Any) -> int:
     random, most = generator(random_state), 2**31 - 1
     random.randint(1, most)
     return random.randint(most)
+
+
+_known_seed = lru_cache(_draw_seed)  # making a generator outlasts a small chunk
+
+
+def order_seed(random_state: Any) -> int:
+    """Drawn and used as in scikit-learn's binary SGD, so that both learn the same model."""
+    fixed = not isinstance(random_state, np.random.RandomState)
+    return (_known_seed if fixed else _draw_seed)(random_state)
 
 
 def orders(used: Array, seed: int | None) -> Iterator[Array]:
@@ -85,15 +96,17 @@ def starting_values(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
     return values.reshape(shape)
 
 
+@dataclass
 class Patience:
-    """Counts the epochs in a row that have not beaten the best cost by `tol`, for each problem."""
+    tol: float
+    best: float = math.inf
+    strikes: int = 0
 
-    def __init__(self, tol: float, best: Any = np.inf, strikes: Any = 0) -> None:
-        self.tol, self.best, self.strikes = tol, best, strikes
-
-    def note(self, cost: Any) -> None:
-        self.strikes = (self.strikes + 1) * (cost > self.best - self.tol)
-        self.best = np.minimum(self.best, cost)
+    def note(self, cost: float) -> int:
+        """Returns how many epochs in a row have now failed to beat the best cost by `tol`."""
+        self.strikes = self.strikes + 1 if cost > self.best - self.tol else 0
+        self.best = min(self.best, cost)
+        return self.strikes
 
 
 def warn_of_limit(estimator: Any, out_of_time: bool, advice: str = "") -> None:

@@ -89,7 +89,8 @@ def test_gradients_against_finite_differences(units, hidden, output, storage, dr
     random, rows = np.random.RandomState(0), np.arange(13, dtype=np.intc)
     X = storage(random.normal(size=(13, units[0])) * (random.rand(13, units[0]) < 0.7))
     marks = (random.rand(13, units[-1]) < 0.5).view("u1")
-    examples = Examples(X, rows % units[-1] if output == "softmax" else marks, random.rand(13))
+    targets = rows % units[-1] if output == "softmax" else marks
+    examples = Examples(X, targets, *random.rand(2, 13))
     training = Training(examples, units, float, hidden, output)
     training.draw(random)
     start = training.parameters.copy()

@@ -1,10 +1,11 @@
 """Run the epoch loop over groups of classes, a thread for each, and shuffle the rows."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.checks cimport require, span_of
-from fastsvm._engine.memory cimport LINE, reserve
+from fastsvm._engine.memory cimport LINE, reserve, round_up
 from fastsvm._engine.rows cimport Rows, address
 from fastsvm._engine.simd cimport import_table
 from fastsvm._engine.team cimport ROW_SCRATCH, Worker
@@ -33,6 +34,10 @@ cdef struct Stretch:
 
 cdef inline double* shifted(double* table, Py_ssize_t offset) noexcept nogil:
     return table + offset if table != NULL else NULL
+
+
+cdef double* first_of(table) except? NULL:
+    return NULL if table is None else <double*>address(table)
 
 
 cdef int group_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
@@ -69,62 +74,78 @@ cdef int group_task(void* context, Py_ssize_t index, Worker worker) except -1 no
 
 
 def zero_table(Py_ssize_t n_classes, Py_ssize_t n_columns, bint across):
-    """Zeros by class and column, padded for `learn`. `across` keeps each column together."""
+    """Zeros by class and column, padded for the loop. `across` keeps each column together."""
     lines, used = (n_columns, n_classes) if across else (n_classes, n_columns)
-    width = WIDEST // 2 if across and used <= WIDEST // 2 else used + (WIDEST - 1) & -WIDEST
+    width = WIDEST // 2 if across and used <= WIDEST // 2 else round_up(used, WIDEST)
     table = lined_zeros(lines + 1, width)[:lines, :used]
     table.base.fill(0)  # pages that are read before they are written would not stay huge
     return table.T if across else table
 
 
-def learn(
-    dict settings, Rows rows not None, const int[::1] codes, const double[::1] weights,
-    const double[:, ::1] frame, tuple tables, double[:, ::1] ledger not None,
-    const int[::1] order, double t, Worker worker not None,
-):
-    """Learn from the rows `order`, the first being step `t`; returns how many there was time for.
+cdef class EpochLoop:
+    """The loop on given rows and tables, which it changes in place, as it does the `ledger`.
 
     `tables` are the raw weights, the shadow and the penalty paid, made alike by `zero_table`;
     those that the rule does not use are None. `frame`, if any, holds a centre and a factor.
     """
-    cdef Rule rule = settings
-    raw, shadow, paid = tables
-    cdef Py_ssize_t n_classes = ledger.shape[1], unit = 1, n_groups
-    require(codes.shape[0] == rows.n_rows, "One code for each row.")
-    require(ledger.shape[0] == N_FIELDS and raw.shape == (n_classes, rows.n_columns), "Wrong shape.")
-    require(all([a is None or (a.shape, a.strides) == (raw.shape, raw.strides) for a in tables]),
-            "The tables differ.")
-    require(shadow is not None or rule.update != GATHER, "The rule needs a shadow.")
-    require(paid is not None or not rule.l1, "The rule needs a table of the penalty paid.")
+
     cdef Stretch job
-    job.lesson = Lesson(rule, <void*>rows, &codes[0], NULL, NULL, NULL)
-    if weights is not None:
-        require(weights.shape[0] == rows.n_rows, "One weight for each row.")
-        job.lesson.weights = &weights[0]
-    if frame is not None:
-        require(frame.shape[0] == 2 and frame.shape[1] == rows.n_columns, "Wrong frame.")
-        job.lesson.centre, job.lesson.factor = &frame[0, 0], &frame[1, 0]
-    job.tables = Tables(<double*>address(raw), NULL, NULL, raw.strides[1] // 8, raw.strides[0] // 8, n_classes)
-    if shadow is not None:
-        job.tables.shadow = <double*>address(shadow)
-    if paid is not None:
-        job.tables.paid = <double*>address(paid)
-    if job.tables.column_stride != 1:
-        unit = WIDEST  # threads must not share a cache line
-    n_groups = (n_classes - 1) // (GROUP * worker.team.size) * worker.team.size + worker.team.size
-    job.group_size = ((n_classes - 1) // (n_groups * unit) + 1) * unit
-    job.ledger, job.order, job.t, job.stop = &ledger[0, 0], span_of(order, rows.n_rows), t, 0
-    cdef double products = (32 + (rows.mean_size if frame is None else rows.n_columns)) * n_classes
-    with nogil:
-        while job.stop < job.order.size and not (job.stop and worker.out_of_time()):
-            job.start = job.stop
-            job.stop += MAX_RUN * (1 + <Py_ssize_t>(STRETCH_PRODUCTS / (MAX_RUN * products)))
-            job.stop = min(job.stop, job.order.size)
-            worker.split(
-                group_task, &job, (n_classes - 1) // job.group_size + 1,
-                (job.stop - job.start) * products / 4,
+    cdef Rows rows
+    cdef object arrays  # that `job` points into
+
+    def __cinit__(
+        self, dict rule, Rows rows not None, const int[::1] codes not None,
+        const double[::1] weights, const double[:, ::1] frame, tuple tables,
+        double[:, ::1] ledger not None,
+    ):
+        cdef Lesson* lesson = &self.job.lesson
+        raw, shadow, paid = tables
+        self.rows, self.arrays = rows, (codes, weights, frame, tables, ledger)
+        require(codes.shape[0] == rows.n_rows, "One code for each row.")
+        require(ledger.shape[0] == N_FIELDS, "Wrong ledger.")
+        for table in tables:
+            require(
+                table is None
+                or (table.shape, table.strides) == ((ledger.shape[1], rows.n_columns), raw.strides),
+                "The tables differ.",
             )
-    return job.stop
+        lesson.rule, lesson.rows, lesson.codes = rule, <void*>rows, &codes[0]
+        require(shadow is not None or lesson.rule.update != GATHER, "The rule needs a shadow.")
+        require(paid is not None or not lesson.rule.l1, "The rule needs the penalty paid.")
+        if weights is not None:
+            require(weights.shape[0] == rows.n_rows, "One weight for each row.")
+            lesson.weights = &weights[0]
+        if frame is not None:
+            require(frame.shape[0] == 2 and frame.shape[1] == rows.n_columns, "Wrong frame.")
+            lesson.centre, lesson.factor = &frame[0, 0], &frame[1, 0]
+        self.job.ledger, self.job.tables = &ledger[0, 0], Tables(
+            first_of(raw), first_of(shadow), first_of(paid), raw.strides[1] // sizeof(double),
+            raw.strides[0] // sizeof(double), ledger.shape[1],
+        )
+
+    def run(self, const int[::1] order, double t, Worker worker not None, bint learn=True):
+        """Take the rows `order`, the first being step `t`; returns how many there was time for."""
+        cdef Stretch job = self.job
+        cdef Py_ssize_t n_classes = job.tables.n_classes, n_threads = worker.team.size
+        cdef Py_ssize_t n_groups = round_up(n_classes, GROUP * n_threads) // GROUP
+        cdef Py_ssize_t unit = 1 if job.tables.column_stride == 1 else WIDEST  # a cache line each
+        cdef double size = self.rows.mean_size if job.lesson.centre == NULL else self.rows.n_columns
+        cdef double products = (32 + size) * n_classes
+        job.group_size = round_up(n_classes, n_groups * unit) // n_groups
+        job.order, job.t = span_of(order, self.rows.n_rows), t
+        if not learn:
+            job.lesson.rule.update, job.lesson.rule.l1 = NONE, 0
+            job.lesson.rule.average_from = INFINITY
+        with nogil:
+            while job.stop < job.order.size and not (job.stop and worker.out_of_time()):
+                job.start = job.stop
+                job.stop += MAX_RUN * (1 + <Py_ssize_t>(STRETCH_PRODUCTS / (MAX_RUN * products)))
+                job.stop = min(job.stop, job.order.size)
+                worker.split(
+                    group_task, &job, (n_classes - 1) // job.group_size + 1,
+                    (job.stop - job.start) * products / 4,
+                )
+        return job.stop
 
 
 def permutation(Py_ssize_t size, uint32_t seed):

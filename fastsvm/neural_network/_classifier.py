@@ -128,6 +128,8 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
     coefs_: list[Array]
     intercepts_: list[Array]
     loss_: float
+    n_outputs_: int
+    out_activation_: str
 
     def __init__(
         self,
@@ -225,8 +227,7 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         control = RunControl(name, max_time=self.max_time, verbose=self.verbose, measure="loss")
         resume = "coefs_" in vars(self) and (chunk or self.warm_start)
         X = as_matrix(X, self, reset=not resume)
-        sample_weights = as_weights(sample_weight, X.shape[0])
-        examples = self._examples(X, y, sample_weights, classes, chunk, resume)
+        examples = self._examples(X, y, sample_weight, classes, chunk, resume)
         dtype = self.coefs_[0].dtype if resume else np.dtype("f4" if X.dtype == "f4" else "f8")
         units = self._units(X.shape[1], dtype.itemsize)
         training = Training(examples, units, dtype, self.activation, self.out_activation_)
@@ -241,8 +242,7 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
             if self.solver == "lbfgs":
                 _solvers.run_lbfgs(self, training, control, team.workers[0])
             else:
-                worker = team.workers[0]
-                _solvers.run_epochs(self, training, control, worker, random, sample_weights, chunk)
+                _solvers.run_epochs(self, training, control, team.workers[0], random, chunk)
         if not (math.isfinite(self.loss_) and all_finite(training.parameters)):
             raise ValueError(
                 "Solver produced non-finite parameter weights. Scale the columns of X, or lower "
@@ -253,15 +253,16 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _start_record(self) -> None:
-        self.t_, self._strikes, self._optimizer = 0, 0, None
+        self.t_, self._strikes, self._optimiser = 0, 0, None
         self.loss_curve_: list[float] = []
         self.best_loss_ = self.validation_scores_ = self.best_validation_score_ = None
 
     def _examples(
-        self, X: Matrix, y: Any, weights: Array, classes: Any, chunk: bool, resume: bool
+        self, X: Matrix, y: Any, sample_weight: Any, classes: Any, chunk: bool, resume: bool
     ) -> Examples:
         """Also set what `y` decides: the classes and the last layer."""
         known = (self.classes_.tolist(), self.n_outputs_, self.out_activation_) if resume else None
+        weights = sample_weights = as_weights(sample_weight, X.shape[0])
         labels = as_indicator(y, X.shape[0])
         if labels is not None:
             if self.class_weight is not None:
@@ -281,9 +282,9 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         if known and known != (self.classes_.tolist(), self.n_outputs_, self.out_activation_):
             raise ValueError(
                 "warm_start can only be used where `y` has the same classes as in the previous "
-                f"call to fit, as can partial_fit. Previously got {known[0]}, `y` has {self.classes_}."
+                f"call to fit. Previously got {known[0]}, `y` has {self.classes_}."
             )
-        return Examples(_epochs.in_row_order(X), targets, weights)
+        return Examples(_epochs.in_row_order(X), targets, weights, sample_weights)
 
     def _units(self, n_columns: int, itemsize: int) -> list[int]:
         sizes = self.hidden_layer_sizes

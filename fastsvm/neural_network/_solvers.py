@@ -13,7 +13,7 @@ from fastsvm._control import RunControl, warn_unconverged
 from fastsvm._core import Method
 from fastsvm._epochs import LEAST_RATE, SLOWING, Patience, warn_of_limit
 from fastsvm._typing import Array, Floats
-from fastsvm.neural_network._training import Training
+from fastsvm.neural_network._training import Examples, Training
 
 AUTO_BATCH = 200
 
@@ -50,10 +50,9 @@ def run_lbfgs(model: Any, training: Training, control: RunControl, worker: _core
         warn_unconverged(f"MLPClassifier stopped before convergence: {cause}. Scale X.")
 
 
-def _hold_out(
-    model: Any, targets: Array, weights: Floats, random: np.random.RandomState
-) -> tuple[Array, Array]:
+def _hold_out(model: Any, examples: Examples, random: np.random.RandomState) -> tuple[Array, Array]:
     """Rows to train on and to validate with; as in scikit-learn, two classes are stratified."""
+    targets, weights = examples.targets, examples.sample_weights
     splitter = StratifiedShuffleSplit if model.n_outputs_ == 1 else ShuffleSplit
     splits = splitter(1, test_size=model.validation_fraction, random_state=random)
     train, held = (rows.astype(np.intc) for rows in next(splits.split(targets, targets)))
@@ -65,68 +64,70 @@ def _hold_out(
     return train, held
 
 
+def _optimiser(model: Any, training: Training, chunk: bool) -> tuple[Array, float, int]:
+    """Its moments, its rate and its steps so far. Only a chunk goes on from earlier ones."""
+    n_moments = 2 if model.solver == "adam" else 1
+    if chunk and model._optimiser and len(model._optimiser[0]) == n_moments:
+        moments, rate, n_steps = model._optimiser
+        return np.array(moments), rate, n_steps
+    moments = np.zeros((n_moments, len(training.parameters)), training.parameters.dtype)
+    return moments, model.learning_rate_init, 0
+
+
 def run_epochs(
     model: Any,
     training: Training,
     control: RunControl,
     worker: _core.Worker,
     random: np.random.RandomState,
-    sample_weights: Floats,
     chunk: bool,
 ) -> None:
-    """Set the model's record of epochs too. A `chunk` gets one, with the optimiser as it was."""
-    _, targets, weights = training.examples
+    """Set the model's record of epochs too. A `chunk` gets one epoch."""
+    weights, adam = training.examples.weights, model.solver == "adam"
     order, best = np.arange(len(weights), dtype=np.intc), None
     if model.early_stopping:
-        order, held = _hold_out(model, targets, sample_weights, random)
+        order, held = _hold_out(model, training.examples, random)
     order = order[weights[order] > 0]
     if not len(order):
         raise ValueError("No row that is left to train on has a positive weight.")
-    adam = model.solver == "adam"
+    moments, rate, n_steps = _optimiser(model, training, chunk)
     momentum = Method.NESTEROV if model.nesterovs_momentum else Method.MOMENTUM
-    state, rate, n_steps = model._optimizer if chunk and model._optimizer else (None, None, 0)
-    if state is None or len(state) != 1 + adam:
-        state = np.zeros((1 + adam, len(training.parameters)), training.parameters.dtype)
-        rate, n_steps = model.learning_rate_init, 0
-    else:
-        state = np.array(state)
     settings = {
         "batch_size": batch_size(model, len(order)),
         "method": Method.ADAM if adam else momentum,
         "beta_1": model.beta_1 if adam else model.momentum,
         "seed": random.randint(2**31) if model.dropout else 0,
-        "state": state,
+        "state": moments,
     } | {name: getattr(model, name) for name in ("alpha", "beta_2", "epsilon", "dropout")}
-    record = "best_validation_score_" if model.early_stopping else "best_loss_"
-    sign, so_far = -1 if model.early_stopping else 1, getattr(model, record)
+    record, sign = ("best_validation_score_", -1) if model.early_stopping else ("best_loss_", 1)
+    so_far = getattr(model, record)
     patience = Patience(model.tol, math.inf if so_far is None else sign * so_far, model._strikes)
     losses, scores, stopped = [], [], False
-    for model.n_iter_ in range(1, 2 if chunk else model.max_iter + 1):
+    for epoch in range(1, 2 if chunk else model.max_iter + 1):
         if model.shuffle:
             order = order.take(random.permutation(len(order)))
         model.loss_, seen = training.epoch(order, worker, rate=rate, n_steps=n_steps, **settings)
+        if not math.isfinite(model.loss_):
+            return
         model.t_, n_steps = model.t_ + seen, n_steps + math.ceil(seen / settings["batch_size"])
         losses.append(model.loss_)
         if model.early_stopping:
-            scores.append(training.accuracy(held, sample_weights, worker))
+            scores.append(training.accuracy(held, worker))
             best = training.parameters.copy() if -scores[-1] < patience.best else best
-        patience.note(-scores[-1] if scores else model.loss_)
         if not adam and model.learning_rate == "invscaling":
             rate = model.learning_rate_init * (model.t_ + 1.0) ** -model.power_t
-        if patience.strikes > model.n_iter_no_change:
+        if patience.note(-scores[-1] if scores else model.loss_) > model.n_iter_no_change:
             stopped = adam or model.learning_rate != "adaptive" or rate <= LEAST_RATE
             if not stopped:
                 rate, patience.strikes = rate / SLOWING, 0
-        if not math.isfinite(model.loss_):
-            return
-        if control.tick(model.n_iter_ / model.max_iter, model.loss_) or stopped:
+        if control.tick(epoch / model.max_iter, model.loss_) or stopped:
             break
     if model.early_stopping:
         model.validation_scores_ = [*(model.validation_scores_ or []), *scores]
         if best is not None:
             training.parameters[:] = best
-    setattr(model, record, sign * float(patience.best))
-    model.loss_curve_ = model.loss_curve_ + losses
-    model._optimizer, model._strikes = (state, rate, n_steps), int(patience.strikes)
+    setattr(model, record, sign * patience.best)
+    model.n_iter_, model.loss_curve_ = len(losses), model.loss_curve_ + losses
+    model._optimiser, model._strikes = (moments, rate, n_steps), patience.strikes
     if control.time_left < 0 or not (stopped or chunk):
         warn_of_limit(model, control.time_left < 0)

@@ -15,6 +15,7 @@ class Examples(NamedTuple):
     X: Matrix
     targets: Array  # codes under softmax, else a byte for each row and output
     weights: Floats
+    sample_weights: Floats  # without the classes' factors, for validation
 
 
 def compile_network(
@@ -73,7 +74,7 @@ class Training:
 
     def epoch(self, order: Array, worker: _core.Worker, **settings: Any) -> tuple[float, int]:
         """Step through the rows `order`; return the mean loss, and how many there was time for."""
-        _, targets, weights = self.examples
+        _, targets, weights, _ = self.examples
         return self._network.train(self.rows, targets, weights, order, worker, **settings)
 
     def gradient(
@@ -87,7 +88,7 @@ class Training:
             slope += alpha * coef
         return loss, np.divide(total[0], self.examples.weights[rows].sum(), dtype=np.float64)
 
-    def accuracy(self, rows: Array, weights: Floats, worker: _core.Worker) -> float:
+    def accuracy(self, rows: Array, worker: _core.Worker) -> float:
         guesses = decide(self._network.predict(self.rows, rows, worker), self._output)
         right = (guesses == self.examples.targets[rows]).reshape(len(rows), -1).all(axis=1)
-        return float(np.average(right, weights=weights[rows]))
+        return float(np.average(right, weights=self.examples.sample_weights[rows]))

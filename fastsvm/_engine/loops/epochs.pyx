@@ -24,6 +24,7 @@ cdef enum:
     MAX_VECTORS = GROUP // 2
     FETCH_BYTES = 6000  # of upcoming rows on their way from memory
     MAX_AHEAD = 16  # rows
+    NEAR_WEIGHTS = 1 << 16  # this many stay in the second-level cache, and need no hints
 
 cdef double MIN_SCALE = 1e-9
 # A margin this near the hinge, beside `Ledger.size`, may owe its side to rounding.
@@ -36,17 +37,15 @@ cdef inline Row standardise(
     cdef const double* centre = lesson.centre
     cdef const double* factor = lesson.factor
     cdef Py_ssize_t k, column
-    cdef int n
-    for k in range((n_columns + LANES - 1) // LANES):
-        column = k * LANES
-        n = min(<Py_ssize_t>LANES, n_columns - column)
-        store(out + column, load_part(factor + column, n) * (
-            load_part(row.values + column, n if row.columns == NULL else 0)
-            - load_part(centre + column, n)
-        ))
-    for k in range(0 if row.columns == NULL else row.size):
-        column = row.columns[k]
-        out[column] = (row.values[k] - centre[column]) * factor[column]
+    if row.columns == NULL:
+        for k in range(n_columns):
+            out[k] = (row.values[k] - centre[k]) * factor[k]
+    else:
+        for k in range(n_columns):
+            out[k] = -centre[k] * factor[k]
+        for k in range(row.size):
+            column = row.columns[k]
+            out[column] = (row.values[k] - centre[column]) * factor[column]
     return Row(out, NULL, n_columns)
 
 
@@ -241,8 +240,11 @@ cdef inline Py_ssize_t learn_run(
     cdef Outlook outlook = Outlook(
         Entries(NULL, NULL, 0), Entries(NULL, NULL, 0), (<Rows>lesson.rows).value_stride,
         0 if starts == NULL else 8 if (<Rows>lesson.rows).wide_columns else 4,
-        tables.raw, tables.column_stride, tables.n_classes,
+        tables.raw, tables.paid, tables.column_stride, tables.n_classes,
     )
+    if rule.update == GATHER:
+        outlook.others = tables.shadow
+    cdef bint scattered = lesson.centre == NULL and n_columns * tables.column_stride > NEAR_WEIGHTS
     cdef Row row
     if lesson.centre != NULL:
         scratch += round_up(n_columns * sizeof(double), LINE)
@@ -253,7 +255,7 @@ cdef inline Py_ssize_t learn_run(
         outlook.far = entries_of(<Rows>lesson.rows, soon)
         if starts != NULL:
             prefetch(starts + order.ids[min(at + 2 * ahead, last)] * start_size)
-            if lesson.centre == NULL:
+            if scattered:
                 outlook.near = entries_of(<Rows>lesson.rows, order.ids[min(at + 1, last)])
         prefetch(lesson.codes + soon)
         if lesson.weights != NULL:

@@ -15,6 +15,7 @@ cdef struct Outlook:
     Py_ssize_t value_stride
     Py_ssize_t index_size
     const double* weights
+    const double* others  # a second table that every row changes, or NULL
     Py_ssize_t column_stride
     Py_ssize_t n_classes  # that lie together
 
@@ -39,21 +40,26 @@ cdef inline void fetch_values(const Outlook* outlook, Py_ssize_t k) noexcept nog
         prefetch(outlook.far.values + k * outlook.value_stride)
 
 
+cdef inline void fetch_classes(const double* first, Py_ssize_t n_classes) noexcept nogil:
+    cdef int line
+    for line in range(GROUP // STRIDE):
+        if line == 0 or line * STRIDE < n_classes:
+            prefetch(first + line * STRIDE)
+
+
 cdef inline void fetch(const Outlook* outlook, Py_ssize_t k) noexcept nogil:
     """The hints for entries `k` to `k + STRIDE`."""
     cdef const char* index
-    cdef const double* line
-    cdef Py_ssize_t entry, c
+    cdef Py_ssize_t entry, at
     if k < outlook.far.size + STRIDE:
         fetch_values(outlook, k)
         prefetch(outlook.far.columns + k * outlook.index_size)
     for entry in range(k, min(k + STRIDE, outlook.near.size)):
         index = outlook.near.columns + entry * outlook.index_size
-        line = outlook.weights + (<const int*>index)[0] * outlook.column_stride
-        prefetch(line)
-        for c in range(1, GROUP // STRIDE):
-            if c * STRIDE < outlook.n_classes:
-                prefetch(line + c * STRIDE)
+        at = (<const int*>index)[0] * outlook.column_stride
+        fetch_classes(outlook.weights + at, outlook.n_classes)
+        if outlook.others != NULL:
+            fetch_classes(outlook.others + at, outlook.n_classes)
 
 
 cdef inline void fetch_from(const Outlook* outlook, Py_ssize_t k) noexcept nogil:

@@ -78,12 +78,13 @@ cdef void add_product(
     Py_ssize_t n_columns, vec* panel,
 ) noexcept nogil:
     """Without a `panel` to pack it in, the rows of `b` must hold whole vectors."""
-    cdef Py_ssize_t k, breadth, some, column = 0
+    cdef Py_ssize_t k, breadth, some, most, column = 0
     cdef Strided left, right
     while column < n_columns:
         breadth, k = next_breadth(n_columns - column), 0
+        most = PANEL_BYTES // (breadth * LANES * sizeof(vec)) * LANES
         while k < depth:
-            some = min(depth - k, PANEL_BYTES // (breadth * LANES * <Py_ssize_t>sizeof(vec)) * LANES)
+            some = min(depth - k, most)
             left = Strided(a.first + k * a.across, a.down, a.across)
             right = Strided(b.first + k * b.down + column * b.across, b.down, b.across)
             if panel != NULL:

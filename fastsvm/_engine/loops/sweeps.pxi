@@ -167,7 +167,8 @@ cdef inline void change_at(
         new = if_positive(vabs(step), new, old)
         put(tables.paid + at, whole, paid + terms.scale * (new - old))
         if tables.shadow != NULL:
-            put(tables.shadow + at, whole, get(tables.shadow + at, whole) + terms.span * (new - old))
+            step = terms.span * (new - old)
+            put(tables.shadow + at, whole, get(tables.shadow + at, whole) + step)
     else:
         new = grow(old, step, change == GROW_BALANCED)
     put(target, whole, new)
@@ -187,8 +188,9 @@ cdef inline void sweep(
         at = c * tables.class_stride
         if any_positive(vabs(terms.amount)):
             if change == TRUNCATE:
-                terms.scale, terms.owed = get(&ledger.scale[c], across), get(&ledger.owed[c], across)
-                terms.unscale, terms.span = splat(1) / terms.scale, get(&ledger.span[c], across)
+                terms.scale = get(&ledger.scale[c], across)
+                terms.owed, terms.span = get(&ledger.owed[c], across), get(&ledger.span[c], across)
+                terms.unscale = splat(1) / terms.scale
             if across:
                 for k in range(row.size):
                     at = c + column_at(row, k) * tables.column_stride

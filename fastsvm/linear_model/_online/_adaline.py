@@ -1,7 +1,7 @@
 """Widrow and Hoff's delta rule: least squares on targets of ±1."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +10,7 @@ from fastsvm import _parameters as rules
 from fastsvm._core import Loss, Schedule, Update
 from fastsvm._input import require_finite
 from fastsvm._scores import linear_scores
-from fastsvm._typing import Array, Floats, Matrix
+from fastsvm._typing import Floats, Matrix
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density
 from fastsvm.linear_model._online._batch import ROUNDING, BatchLearner, ConjugateLearner
 from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
@@ -65,7 +65,7 @@ class Adaline(OnlineClassifier):
     """
 
     _rules = RULES | {"batch": rules.BOOLEAN, "eta0": rules.POSITIVE | rules.one_of("auto")}
-    _records: ClassVar[dict[str, str]] = {"loss_curve_": "loss"}
+    _records = ("loss_curve_",)
     eta0: float | str
     batch: bool
 
@@ -143,13 +143,11 @@ class Adaline(OnlineClassifier):
         unstable = self.eta0 != "auto" and learner.ledger.loss.max() > limit
         return unstable or learner.has_diverged()
 
-    def _is_done(self, learner: Learner) -> Array:
-        if isinstance(learner, BatchLearner):
-            return learner.is_level(self.tol or 0)
-        return super()._is_done(learner)
+    def _is_done(self, learner: Learner, c: int) -> bool:
+        return isinstance(learner, BatchLearner) and learner.is_level(c, self.tol or 0)
 
-    def _cost(self, learner: Learner) -> Floats:
-        return learner.objective() * (math.nan if self.batch else 1)  # NaN never stalls
+    def _costs(self, learner: Learner) -> Floats | None:
+        return None if self.batch else learner.objective()
 
     def _least_rate(self, rule: Rule) -> float:
         return rule.rate / AUTO_SLOWING if rule.schedule == Schedule.IMPLICIT else math.inf

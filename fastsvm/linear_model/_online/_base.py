@@ -27,6 +27,8 @@ RULES = _epochs.RULES | {
 }
 DENSITY_ROWS = 32
 
+Records = dict[str, list[Any]]  # by attribute, an entry for each epoch
+
 
 def density(X: Matrix) -> float:
     """The share of entries that are not zero in the first rows, whatever their storage."""
@@ -74,7 +76,7 @@ class OnlineClassifier(LinearClassifier, ABC):
     max_time: float | None
 
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
-    _records: ClassVar[dict[str, str]] = {"loss_curve_": "loss", "mistakes_": "mistakes"}
+    _records: tuple[str, ...] = ("loss_curve_", "mistakes_")
     _memory: Memory
 
     @all_or_nothing
@@ -101,10 +103,10 @@ class OnlineClassifier(LinearClassifier, ABC):
             intercept_init = _epochs.starting_values("intercept_init", intercept_init, shape)
         examples = self._examples(X, codes, sample_weight, chunk=False)
         learner = self._learner(examples, self._rule(examples), coef_init, intercept_init)
-        records, converged = self._train(learner, control, self.max_iter)
+        records = self._train(learner, control, self.max_iter)
         self.coef_, self.intercept_ = self._finish(learner)
-        vars(self).update(records)
-        if not converged and (self.tol is not None or control.time_left < 0):
+        self.__dict__.update(records)
+        if learner.ledger.rate.any() and (self.tol is not None or control.time_left < 0):
             _epochs.warn_of_limit(self, control.time_left < 0)
         return self
 
@@ -127,10 +129,10 @@ class OnlineClassifier(LinearClassifier, ABC):
         else:
             start = (None, None) if first else (self._dense_coef(), self.intercept_)
             learner = self._learner(examples, rule, *start)
-            records, _ = self._train(learner, control, 1)
+            records = self._train(learner, control, 1)
             self.coef_, self.intercept_ = self._finish(learner)
         for name, record in records.items():
-            vars(self).setdefault(name, []).extend(record)
+            self.__dict__.setdefault(name, []).extend(record)
         if control.time_left < 0:
             _epochs.warn_of_limit(self, True)
         return self
@@ -149,9 +151,7 @@ class OnlineClassifier(LinearClassifier, ABC):
             )
         )
 
-    def _learn_in_place(
-        self, examples: Examples, rule: Rule, control: RunControl
-    ) -> dict[str, list[Any]]:
+    def _learn_in_place(self, examples: Examples, rule: Rule, control: RunControl) -> Records:
         """Learn on a copy of the weights that the chunk uses, and then put them back."""
         columns, X = _used_columns(examples.X)
         coef, paid = self.coef_[:, columns], self._memory.get("paid")
@@ -159,10 +159,10 @@ class OnlineClassifier(LinearClassifier, ABC):
         if rule.l1:
             self._memory["paid"] = paid[:, columns]  # type: ignore[index]
         learner = self._learner(examples._replace(X=X), rule, coef, self.intercept_)
-        records, _ = self._train(learner, control, 1)
+        records = self._train(learner, control, 1)
         coef, self.intercept_ = self._finish(learner)
         if rule.l2:
-            self.coef_ *= coef[:, -1:]
+            self.coef_ *= coef[0, -1]
         self.coef_[:, columns[:-1]] = coef[:, :-1]
         if rule.l1:
             paid[:, columns], self._memory["paid"] = learner.paid, paid  # type: ignore[index]
@@ -206,54 +206,60 @@ class OnlineClassifier(LinearClassifier, ABC):
             )
         return held, weight
 
-    def _train(
-        self, learner: Learner, control: RunControl, n_epochs: int
-    ) -> tuple[dict[str, list[Any]], bool]:
-        """Run epochs until every class has stopped; return their record, and whether all have."""
-        X, ledger, used = learner.examples.X, learner.ledger, learner.used
-        if self.early_stopping:
-            held, held_weight = self._hold_out(learner.examples, used)
-        shuffle = self.shuffle and len(used) > 1
-        orders = _epochs.orders(used, _epochs.order_seed(self.random_state) if shuffle else None)
-        patience = _epochs.Patience(self.tol or 0)
-        latest = {field: np.zeros(len(ledger.rate)) for field in self._records.values()}
-        records: dict[str, list[Any]] = {name: [] for name in self._records}
-
-        def run(worker: _core.Worker) -> None:
-            for self.n_iter_ in range(1, n_epochs + 1):
-                learning = ledger.rate > 0
-                learner.epoch(next(orders), worker)
-                if self._has_diverged(learner):
-                    require_finite(X, self)
-                    raise self._divergence()
-                for name, field in self._records.items():
-                    np.copyto(latest[field], getattr(ledger, field), where=learning)
-                    total = latest[field].sum()
-                    records[name].append(float(total) if field == "loss" else int(total))
-                if control.tick(self.n_iter_ / n_epochs, records["loss_curve_"][-1]):
-                    return
-                stop = self._is_done(learner)
-                if self.tol is not None and n_epochs > 1:
-                    if self.early_stopping:
-                        patience.note(learner.missed_weight(held, worker) / held_weight)
-                    else:
-                        patience.note(self._cost(learner))
-                    stalled = patience.strikes >= self.n_iter_no_change
-                    slowed = stalled & (ledger.rate > self._least_rate(learner.rule))
-                    ledger.rate[slowed] /= _epochs.SLOWING
-                    patience.strikes[slowed] = 0
-                    stop = stop | stalled & ~slowed
-                ledger.rate[stop] = 0
-                if not ledger.rate.any():
-                    return
-
-        cycles = (X.size + 32 * X.shape[0]) * (len(ledger.rate) - 1) * min(n_epochs, 5) / 8
-        n_threads = min(threads_for(cycles, self.n_jobs), len(ledger.rate))
+    def _train(self, learner: Learner, control: RunControl, n_epochs: int) -> Records:
+        """Run epochs until every class has stopped, which leaves its rate at zero."""
+        X, n_scores = learner.examples.X, len(learner.raw)
+        cycles = (X.size + 32 * X.shape[0]) * (n_scores - 1) * min(n_epochs, 5) / 16
+        n_threads = min(threads_for(cycles, self.n_jobs), n_scores)
         with np.errstate(all="ignore"), control.team(n_threads) as team:
-            team.run(run)
-        if not used.all() or control.time_left < 0:  # else NaN in X would have shown in a score
+            records = self._run_epochs(learner, control, team.workers[0], n_epochs)
+        if not learner.used.all() or control.time_left < 0:  # else NaN would have shown in a score
             require_finite(X, self)
-        return records, not ledger.rate.any()
+        return records
+
+    def _run_epochs(
+        self, learner: Learner, control: RunControl, worker: _core.Worker, n_epochs: int
+    ) -> Records:
+        ledger, n_scores, least_rate = (
+            learner.ledger,
+            len(learner.raw),
+            self._least_rate(learner.rule),
+        )
+        if self.early_stopping:
+            held, held_weight = self._hold_out(learner.examples, learner.used)
+        seed = _epochs.order_seed(self.random_state) if self.shuffle else None
+        orders = _epochs.orders(learner.used, seed)
+        learning = {c: _epochs.Patience(self.tol or 0) for c in range(n_scores)}
+        losses, mistakes = [0.0] * n_scores, [0] * n_scores  # of each class's latest epoch
+        records: Records = {"loss_curve_": [], "mistakes_": []}
+        for self.n_iter_ in range(1, n_epochs + 1):
+            learner.epoch(next(orders), worker)
+            if self._has_diverged(learner):
+                require_finite(learner.examples.X, self)
+                raise self._divergence()
+            for c in learning:
+                losses[c], mistakes[c] = ledger.loss.item(c), int(ledger.mistakes.item(c))
+            records["loss_curve_"].append(sum(losses))
+            records["mistakes_"].append(sum(mistakes))
+            if control.tick(self.n_iter_ / n_epochs, sum(losses)):
+                break
+            done, costs = {c for c in learning if self._is_done(learner, c)}, None
+            if self.tol is not None and self.early_stopping:
+                costs = learner.missed_weight(held, worker) / held_weight
+            elif self.tol is not None and n_epochs > 1:
+                costs = self._costs(learner)
+            for c, patience in list(learning.items()):
+                stalled = (
+                    costs is not None and patience.note(costs.item(c)) >= self.n_iter_no_change
+                )
+                if c in done or (stalled and ledger.rate[c] <= least_rate):
+                    ledger.rate[c] = 0
+                    del learning[c]
+                elif stalled:
+                    ledger.rate[c], patience.strikes = ledger.rate[c] / _epochs.SLOWING, 0
+            if not learning:
+                break
+        return {name: records[name] for name in self._records}
 
     def _divergence(self) -> ValueError:
         return ValueError(
@@ -279,12 +285,12 @@ class OnlineClassifier(LinearClassifier, ABC):
     def _has_diverged(self, learner: Learner) -> bool:
         return learner.has_diverged()
 
-    def _is_done(self, learner: Learner) -> Array:
-        """By class: whether more epochs could change nothing."""
-        return np.zeros(len(learner.raw), bool)
+    def _is_done(self, learner: Learner, c: int) -> bool:
+        """Whether more epochs have nothing to add for class `c`."""
+        return False
 
-    def _cost(self, learner: Learner) -> Floats:
-        """By class: what must fall by `tol` for learning to go on."""
+    def _costs(self, learner: Learner) -> Floats | None:
+        """By class: what must fall by `tol` for learning to go on, if anything."""
         return learner.objective()
 
     def _least_rate(self, rule: Rule) -> float:

@@ -34,9 +34,9 @@ class BatchLearner(Learner):
     @cached_property
     def _total_weight(self) -> Floats:
         _, codes, weights, factors = self.examples
-        weights = self.used * (1.0 if weights is None else weights)
-        own = np.bincount(codes, weights, len(factors))[self.ledger.code.astype(int)]
-        total = own * self.ledger.own_weight + (weights.sum() - own) * self.ledger.other_weight
+        totals = np.bincount(codes, self.used * (1.0 if weights is None else weights), len(factors))
+        own = totals[self.ledger.code.astype(int)]
+        total = own * self.ledger.own_weight + (totals.sum() - own) * self.ledger.other_weight
         return np.where(total > 0, total, 1)
 
     def _descent(self, order: Array, worker: _core.Worker) -> Floats:
@@ -44,7 +44,7 @@ class BatchLearner(Learner):
         ledger = self.ledger
         self.shadow[:], ledger.shadow_intercept[:], rate = 0, 0, ledger.rate.copy()
         ledger.rate[:] = (rate > 0) / self._total_weight
-        seen = self._run(vars(self.rule), order, worker)
+        seen = self._run(order, worker)
         ledger.rate[:], ledger.loss[:] = rate, ledger.loss / self._total_weight
         if seen < len(order):
             self.shadow[:], ledger.shadow_intercept[:] = 0, 0
@@ -64,8 +64,9 @@ class BatchLearner(Learner):
     def has_diverged(self) -> bool:
         return self._rising or super().has_diverged()
 
-    def is_level(self, tol: float) -> Array:
-        return np.asarray(self._norm <= np.maximum(tol * self._first_norm, ROUNDING))
+    def is_level(self, c: int, tol: float) -> bool:
+        """Whether the gradient of class `c` has shrunk by the factor `tol`."""
+        return bool(self._norm[c] <= max(tol * self._first_norm[c], ROUNDING))
 
 
 class ConjugateLearner(BatchLearner):

@@ -103,7 +103,7 @@ class Learner:
         self, examples: Examples, rule: Rule, coef: Any, intercept: Floats, memory: Memory
     ) -> None:
         self.examples, self.rule, self.memory = examples, rule, memory
-        self.rows, self.frame = _core.Rows(examples.X), memory.get("frame")
+        self.frame = memory.get("frame")
         weights = examples.weights
         self.used = np.ones(len(examples.codes), bool) if weights is None else weights > 0
         self.t = memory.get("t", 1.0)
@@ -141,35 +141,29 @@ class Learner:
                 self.raw /= self.frame[1]
             if rule.l2:
                 ledger.square[:] = row_dots(self.raw, self.raw)
-
-    def _run(self, rule: dict[str, Any], order: Array, worker: _core.Worker) -> int:
-        self._ledger[FIRST_SUM:] = 0
-        return _core.learn(
-            rule,
-            self.rows,
-            self.examples.codes,
-            self.examples.weights,
-            self.frame,
-            (self.raw, self.shadow, self.paid),
-            self._ledger,
-            order,
-            self.t,
-            worker,
+        self._sums, tables = self._ledger[FIRST_SUM:], (self.raw, self.shadow, self.paid)
+        rows = _core.Rows(examples.X)
+        self._loop = _core.EpochLoop(
+            vars(rule), rows, examples.codes, weights, self.frame, tables, self._ledger
         )
+
+    def _run(self, order: Array, worker: _core.Worker, learn: bool = True) -> int:
+        self._sums.fill(0)
+        return self._loop.run(order, self.t, worker, learn)
 
     def epoch(self, order: Array, worker: _core.Worker) -> None:
         """Learn from these rows. The ledger then has their mean loss and mean `square`."""
-        seen = self._run(vars(self.rule), order, worker)
-        self._ledger[FIRST_SUM : FIRST_SUM + 2] /= seen
+        seen = self._run(order, worker)
+        self._sums[:2] /= seen
         self.t += seen
 
     def has_diverged(self) -> bool:
-        return not math.isfinite(self.ledger.size.sum())
+        return not math.isfinite(sum(self.ledger.size.tolist()))
 
     def objective(self) -> Floats:
         """The last epoch's mean loss and penalty."""
         ledger, rule = self.ledger, self.rule
-        if rule.schedule in (Schedule.AGGRESSIVE, Schedule.SOFT_AGGRESSIVE):
+        if rule.schedule >= Schedule.AGGRESSIVE or not (rule.l1 or rule.l2):
             return ledger.loss
         if not rule.l1:
             return ledger.loss + rule.l2 / 2 * ledger.penalty
@@ -179,7 +173,7 @@ class Learner:
 
     def missed_weight(self, rows: Array, worker: _core.Worker) -> Floats:
         """The sample weight of those of `rows` that the current weights get wrong."""
-        self._run(vars(Rule(update=Update.NONE)), rows, worker)
+        self._run(rows, worker, learn=False)
         return self.ledger.missed_weight
 
     def finish(self) -> tuple[Floats, Floats]:

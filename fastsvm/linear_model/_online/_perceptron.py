@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
 from fastsvm._core import Update
-from fastsvm._typing import Array, Floats
+from fastsvm._typing import Floats
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, penalised
 from fastsvm.linear_model._online._learner import Examples, Learner, Rule
 
@@ -70,9 +70,9 @@ class Perceptron(OnlineClassifier):
     def _rule(self, examples: Examples) -> Rule:
         return penalised(Rule(self.eta0, margin=self.margin, least_pull=self.rule == "hebb"), self)
 
-    def _is_done(self, learner: Learner) -> Array:
-        done: Array = (learner.ledger.updates == 0) | (self.rule == "hebb")
-        return done & (not (learner.rule.l1 or learner.rule.l2))
+    def _is_done(self, learner: Learner, c: int) -> bool:
+        penalty = learner.rule.l1 or learner.rule.l2
+        return not penalty and (self.rule == "hebb" or not learner.ledger.updates[c])
 
 
 class Winnow(OnlineClassifier):
@@ -154,9 +154,8 @@ class Winnow(OnlineClassifier):
         coef = 1.0 if coef is None and not self.balanced else coef
         return super()._learner(examples, rule, coef, intercept)
 
-    def _is_done(self, learner: Learner) -> Array:
-        done: Array = learner.ledger.updates == 0
-        return done
+    def _is_done(self, learner: Learner, c: int) -> bool:
+        return not learner.ledger.updates[c]
 
-    def _cost(self, learner: Learner) -> Floats:
+    def _costs(self, learner: Learner) -> Floats:
         return learner.ledger.mistakes / np.count_nonzero(learner.used)
