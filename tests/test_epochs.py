@@ -69,6 +69,8 @@ def test_estimator_checks(estimator, check):
 
 def test_scikit_learns_parameters():
     assert_same_parameters("MLPClassifier", "neural_network")
+    assert_same_parameters("Perceptron", "linear_model")
+    assert_same_parameters("SGDClassifier", "linear_model")
 
 
 @each_model

@@ -175,6 +175,26 @@ def test_adalines_own_step_converges_whatever_the_units(load, batch):
     assert np.square(scores - targets).mean(axis=0).sum() / 2 < best * (1.001 if batch else 1.04)
 
 
+@pytest.mark.parametrize("d", [4, 400])
+def test_adalines_own_step_suits_a_stream_of_single_rows(d):
+    X, y = clusters(600, gap=3)
+    X[0, 0] = 1e-9
+    X = np.c_[X * ([1, 1e3, 1e-3, 1] if d == 4 else 1e4), np.zeros((600, d - 4))]
+    model = Adaline()
+    for i in range(600):
+        model.partial_fit(X[[i]], y[[i]], [0, 1])
+    assert np.mean((model.decision_function(X) + 1 - 2 * y) ** 2) / 2 < 1.2 * least_squares(X, y)[1]
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "modified_huber"])
+@pytest.mark.parametrize("k", [2, 5])
+def test_predict_is_the_most_probable_class_even_where_estimates_saturate(loss, k):
+    X, y = clusters(k=k)
+    model, Z = SGDClassifier(loss, fit_intercept=False).fit(X, y), np.r_[X, 1e3 * X, 1e-30 * X]
+    assert_array_equal(model.predict_proba(Z).argmax(axis=1), model.predict(Z))
+    assert_allclose(model.predict_proba(Z).sum(axis=1), 1)
+
+
 def test_the_online_delta_rule_is_sgd_on_squared_error():
     X, y = clusters()
     params = {"eta0": 0.02, "random_state": 0, **FIVE}
@@ -229,6 +249,11 @@ def test_sparse_chunks_equal_one_dense_pass(model, size, k, d):
     assert_allclose(chunked.coef_, whole.coef_, 1e-7, 1e-9)
     assert_allclose(chunked.intercept_, whole.intercept_, 1e-7, 1e-9)
     assert chunked.t_ == whole.t_ == 71
+
+
+def test_an_empty_first_row_does_not_pass_for_rare_columns():
+    model = SGDClassifier(learning_rate="constant").partial_fit([[0, 0]], [1], [0, 1])
+    assert model.intercept_ == model.eta0
 
 
 def test_a_chunk_that_fails_loses_nothing():

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -60,6 +60,11 @@ def namesakes(load: Callable[[], Data], path: str, **params: Any) -> Contest:
     return contest(load, fitting(f"fastsvm.{name}", **params), fitting(f"sklearn.{path}", **params))
 
 
+@lru_cache(1)
+def linear_data(name: str) -> Data:
+    return LINEAR_DATA[name]()
+
+
 def single(data: Data) -> Data:
     return replace(data, X=data.X.astype(np.float32), X_test=data.X_test.astype(np.float32))
 
@@ -86,7 +91,8 @@ CONTESTS = {
         for name, load in (("news", hashed_news), ("covtype", LINEAR_DATA["covtype"]))
     },
 }
-for name, load in LINEAR_DATA.items():
+for name in LINEAR_DATA:
+    load = partial(linear_data, name)
     sgd = partial(namesakes, load, "linear_model.SGDClassifier", **TEN_EPOCHS)
     CONTESTS |= {
         f"perceptron-{name}": namesakes(load, "linear_model.Perceptron", **TEN_EPOCHS),

@@ -1,6 +1,7 @@
 """The multi-layer perceptron."""
 
 import math
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -213,7 +214,7 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         intercepts = [np.ascontiguousarray(intercept, dtype) for intercept in self.intercepts_]
         network = compile_network(coefs, intercepts, self.activation, self.out_activation_)
         with _core.Team(threads_for(X.shape[0] * forward_cycles(X, coefs), self.n_jobs)) as team:
-            outputs: Array = network.predict(_core.Rows(X), None, team.workers[0])
+            outputs = team.run(partial(network.predict, _core.Rows(X), None))
         if not all_finite(outputs):
             raise ValueError("The network overflows on X, whose values are too large.")
         return outputs
@@ -240,9 +241,9 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         n_threads = self._threads(X, training.coefs, chunk)
         with np.errstate(all="ignore"), control.team(n_threads) as team:
             if self.solver == "lbfgs":
-                _solvers.run_lbfgs(self, training, control, team.workers[0])
+                team.run(partial(_solvers.run_lbfgs, self, training, control))
             else:
-                _solvers.run_epochs(self, training, control, team.workers[0], random, chunk)
+                team.run(partial(_solvers.run_epochs, self, training, control, random, chunk))
         if not (math.isfinite(self.loss_) and all_finite(training.parameters)):
             raise ValueError(
                 "Solver produced non-finite parameter weights. Scale the columns of X, or lower "

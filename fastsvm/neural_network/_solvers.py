@@ -78,9 +78,9 @@ def run_epochs(
     model: Any,
     training: Training,
     control: RunControl,
-    worker: _core.Worker,
     random: np.random.RandomState,
     chunk: bool,
+    worker: _core.Worker,
 ) -> None:
     """Set the model's record of epochs too. A `chunk` gets one epoch."""
     weights, adam = training.examples.weights, model.solver == "adam"

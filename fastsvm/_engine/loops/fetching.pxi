@@ -6,7 +6,7 @@ cdef enum:
 
 cdef struct Entries:  # of a row, where they lie
     const char* values
-    const char* columns  # NULL for dense storage
+    const char* columns  # for dense storage, any valid address
     Py_ssize_t size
 
 cdef struct Outlook:
@@ -23,7 +23,8 @@ cdef struct Outlook:
 cdef inline Entries entries_of(Rows rows, Py_ssize_t row) noexcept nogil:
     cdef Py_ssize_t start, stop
     if rows.columns == NULL:
-        return Entries(rows.values + row * rows.row_stride, NULL, rows.n_columns)
+        start = row * rows.row_stride
+        return Entries(rows.values + start, rows.values + start, rows.n_columns)
     if rows.wide_starts:
         start, stop = (<const long long*>rows.starts)[row], (<const long long*>rows.starts)[row + 1]
     else:

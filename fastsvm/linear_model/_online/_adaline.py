@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from fastsvm import _parameters as rules
 from fastsvm._core import Loss, Schedule, Update
 from fastsvm._input import require_finite
-from fastsvm._scores import linear_scores
+from fastsvm._scores import all_finite, linear_scores
 from fastsvm._typing import Floats, Matrix
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density
 from fastsvm.linear_model._online._batch import ROUNDING, BatchLearner, ConjugateLearner
@@ -24,25 +24,25 @@ AUTO_SLOWING = 100  # how far the automatic step may fall
 # plus the second in all.
 MAX_LOSS, MAX_BURST = 10, 1e4
 
+Moments = tuple[Any, Any, Any]  # the rows' weight, their centre, and the mean square about it
+
 
 def _sample(examples: Examples) -> tuple[Matrix, Floats]:
-    """Rows from all over X that have weight, and their shares of it."""
+    """Rows from all over X that have weight, and their weights."""
     X, codes, weights, _ = examples
     used = np.arange(len(codes)) if weights is None else np.flatnonzero(weights)
     rows = used[:: math.ceil(len(used) / min(SAMPLE_ROWS, 32 + SAMPLE_VALUES // X.shape[1]))]
-    shares = np.ones(len(rows)) if weights is None else weights[rows]
-    return X[rows].astype(np.float64), shares / shares.sum()
+    return X[rows].astype(np.float64), np.ones(len(rows)) if weights is None else weights[rows]
 
 
-def _standard_frame(sample: Matrix, shares: Floats, centred: bool) -> Floats:
-    """Centres and factors that standardise the columns of a sample, whatever its storage."""
-    sample = np.ascontiguousarray(sample.toarray() if sp.issparse(sample) else sample)
-    unit = np.abs(sample).max(axis=0)
-    unit[unit == 0] = 1
-    sample /= unit
-    centre = np.average(sample, 0, shares) * centred
-    spread = np.sqrt(np.average(np.square(sample - centre), 0, shares))
-    return np.array([centre * unit, 1 / (unit * np.where(spread > ROUNDING, spread, 1))])
+def _pool(earlier: Moments, values: Floats, weights: Floats, centred: bool) -> Moments:
+    """The moments of earlier rows together with these."""
+    old_weight, old_centre, old_square = earlier
+    weight = old_weight + weights.sum()
+    shares = weights[:, None] / weight
+    centre = (old_centre + (shares * (values - old_centre)).sum(axis=0)) * centred
+    square = (old_square + np.square(old_centre - centre)) * (old_weight / weight)
+    return weight, centre, square + (shares * np.square(values - centre)).sum(axis=0)
 
 
 class Adaline(OnlineClassifier):
@@ -93,8 +93,9 @@ class Adaline(OnlineClassifier):
     def _rule(self, examples: Examples) -> Rule:
         rule = Rule(loss=Loss.QUADRATIC, margin=1, least_pull=-math.inf, most_pull=math.inf)
         if isinstance(self.eta0, str):
-            if "rate" not in self._memory:
-                self._memory.update(self._choose_step(examples))
+            if self._memory.get("t", 0) < SAMPLE_ROWS or "rate" not in self._memory:
+                with np.errstate(all="ignore"):
+                    self._choose_step(examples, self._memory)
             rule.rate, rule.schedule = self._memory["rate"], Schedule.IMPLICIT
             rule.intercept_rate = self._memory["intercept_rate"]
         else:
@@ -102,27 +103,32 @@ class Adaline(OnlineClassifier):
             self._memory.pop("rate", None)
             rule.rate = self.eta0
         if self.batch:
-            rule.schedule, rule.update = Schedule.CONSTANT, Update.GATHER
-            rule.intercept_rate = 1.0
+            rule.schedule, rule.update, rule.intercept_rate = Schedule.CONSTANT, Update.GATHER, 1
         return rule
 
-    def _choose_step(self, examples: Examples) -> Memory:
-        X, codes, weights, factors = examples
-        row_weights = factors[codes] * (1 if weights is None else weights)
-        weight = row_weights.sum() / max(np.count_nonzero(row_weights), 1) or 1.0
-        sample, shares = _sample(examples)
-        with np.errstate(all="ignore"):
-            if density(sample) >= MIN_DENSITY:
-                frame, square = _standard_frame(sample, shares, self.fit_intercept), X.shape[1]
-                memory: Memory = {"frame": frame, "intercept_rate": 1.0}
-            else:
-                square = (shares @ sp.csr_array(sample).power(2)).sum() or 1.0
-                memory = {"intercept_rate": float(square) * MIN_DENSITY}
-            rate = float(AUTO_STEP / (weight * (square + memory["intercept_rate"])))
-        if not 0 < rate < math.inf:
-            require_finite(X, self)
+    def _choose_step(self, examples: Examples, memory: Memory) -> None:
+        """Set the rates and the frame, from a sample of these rows and those of earlier chunks."""
+        sample, weights = _sample(examples)
+        earlier = memory.get("moments", (0, 0, 0))
+        if memory.setdefault("standardised", density(sample) >= MIN_DENSITY):
+            values = np.ascontiguousarray(sample.toarray() if sp.issparse(sample) else sample)
+            _, centre, squares = memory["moments"] = _pool(
+                earlier, values, weights, self.fit_intercept
+            )
+            spread = np.sqrt(squares)
+            spread = np.where(spread > ROUNDING * abs(centre), spread, np.maximum(abs(centre), 1))
+            memory.update(frame=np.array([centre, 1 / spread]), intercept_rate=1.0)
+            square = len(centre) if all_finite(squares) else math.inf
+        else:
+            lengths = np.sqrt(sp.csr_array(sample).power(2).sum(axis=1))[:, None]
+            _, _, squares = memory["moments"] = _pool(earlier, lengths, weights, False)
+            square = squares.item() or 1.0
+            memory["intercept_rate"] = square * MIN_DENSITY  # as for a frequent column
+        weight = weights.mean() * examples.factors.mean()
+        memory["rate"] = float(AUTO_STEP / (weight * (square + memory["intercept_rate"])))
+        if not 0 < memory["rate"] < math.inf:
+            require_finite(examples.X, self)
             raise ValueError("The squares of X are out of float64's range; rescale X.")
-        return memory | {"rate": rate}
 
     def _learner_type(self) -> type[Learner]:
         if not self.batch:

@@ -31,10 +31,13 @@ Records = dict[str, list[Any]]  # by attribute, an entry for each epoch
 
 
 def density(X: Matrix) -> float:
-    """The share of entries that are not zero in the first rows, whatever their storage."""
+    """The share of entries that are not zero in the first rows, whatever their storage.
+
+    It is at least one for each row, since a stream may open with an empty one.
+    """
     n_rows = min(DENSITY_ROWS, X.shape[0])
     values = X.data[: X.indptr[n_rows]] if sp.issparse(X) else X[:n_rows]
-    return float(np.count_nonzero(values) / (n_rows * X.shape[1]))
+    return max(int(np.count_nonzero(values)) / n_rows, 1) / int(X.shape[1])
 
 
 def penalised(rule: Rule, model: Any) -> Rule:
@@ -49,7 +52,7 @@ def penalised(rule: Rule, model: Any) -> Rule:
 
 
 def _used_columns(X: Any) -> tuple[Array, Any]:
-    """The columns that have entries and one that has none, if any; and X on those alone."""
+    """The columns that have entries and one that has none; and X on those alone."""
     used = np.zeros(X.shape[1], bool)
     used[X.indices] = True
     columns = np.flatnonzero(used)
@@ -103,11 +106,9 @@ class OnlineClassifier(LinearClassifier, ABC):
             intercept_init = _epochs.starting_values("intercept_init", intercept_init, shape)
         examples = self._examples(X, codes, sample_weight, chunk=False)
         learner = self._learner(examples, self._rule(examples), coef_init, intercept_init)
-        records = self._train(learner, control, self.max_iter)
+        records = self._train(learner, control, chunk=False)
         self.coef_, self.intercept_ = self._finish(learner)
         self.__dict__.update(records)
-        if learner.ledger.rate.any() and (self.tol is not None or control.time_left < 0):
-            _epochs.warn_of_limit(self, control.time_left < 0)
         return self
 
     @all_or_nothing
@@ -129,12 +130,10 @@ class OnlineClassifier(LinearClassifier, ABC):
         else:
             start = (None, None) if first else (self._dense_coef(), self.intercept_)
             learner = self._learner(examples, rule, *start)
-            records = self._train(learner, control, 1)
+            records = self._train(learner, control, chunk=True)
             self.coef_, self.intercept_ = self._finish(learner)
         for name, record in records.items():
             self.__dict__.setdefault(name, []).extend(record)
-        if control.time_left < 0:
-            _epochs.warn_of_limit(self, True)
         return self
 
     def _is_narrow(self, X: Matrix, rule: Rule) -> bool:
@@ -154,18 +153,18 @@ class OnlineClassifier(LinearClassifier, ABC):
     def _learn_in_place(self, examples: Examples, rule: Rule, control: RunControl) -> Records:
         """Learn on a copy of the weights that the chunk uses, and then put them back."""
         columns, X = _used_columns(examples.X)
-        coef, paid = self.coef_[:, columns], self._memory.get("paid")
+        coef, paid = self.coef_[:, columns], self._memory.get("paid", self.coef_)
         coef[:, -1] = 1  # this shrinks as every unused weight does
         if rule.l1:
-            self._memory["paid"] = paid[:, columns]  # type: ignore[index]
+            self._memory["paid"] = paid[:, columns]
         learner = self._learner(examples._replace(X=X), rule, coef, self.intercept_)
-        records = self._train(learner, control, 1)
+        records = self._train(learner, control, chunk=True)
         coef, self.intercept_ = self._finish(learner)
         if rule.l2:
             self.coef_ *= coef[0, -1]
         self.coef_[:, columns[:-1]] = coef[:, :-1]
         if rule.l1:
-            paid[:, columns], self._memory["paid"] = learner.paid, paid  # type: ignore[index]
+            paid[:, columns], self._memory["paid"] = learner.paid, paid
         return records
 
     @property
@@ -206,25 +205,25 @@ class OnlineClassifier(LinearClassifier, ABC):
             )
         return held, weight
 
-    def _train(self, learner: Learner, control: RunControl, n_epochs: int) -> Records:
+    def _train(self, learner: Learner, control: RunControl, *, chunk: bool) -> Records:
         """Run epochs until every class has stopped, which leaves its rate at zero."""
-        X, n_scores = learner.examples.X, len(learner.raw)
+        X, ledger, n_scores = learner.examples.X, learner.ledger, len(learner.raw)
+        n_epochs = 1 if chunk else self.max_iter
         cycles = (X.size + 32 * X.shape[0]) * (n_scores - 1) * min(n_epochs, 5) / 16
         n_threads = min(threads_for(cycles, self.n_jobs), n_scores)
         with np.errstate(all="ignore"), control.team(n_threads) as team:
-            records = self._run_epochs(learner, control, team.workers[0], n_epochs)
+            records = team.run(lambda worker: self._run_epochs(learner, control, worker, n_epochs))
         if not learner.used.all() or control.time_left < 0:  # else NaN would have shown in a score
             require_finite(X, self)
+        if control.time_left < 0 or (ledger.rate.any() and self.tol is not None and not chunk):
+            _epochs.warn_of_limit(self, control.time_left < 0)
         return records
 
     def _run_epochs(
         self, learner: Learner, control: RunControl, worker: _core.Worker, n_epochs: int
     ) -> Records:
-        ledger, n_scores, least_rate = (
-            learner.ledger,
-            len(learner.raw),
-            self._least_rate(learner.rule),
-        )
+        ledger, n_scores = learner.ledger, len(learner.raw)
+        least_rate = self._least_rate(learner.rule)
         if self.early_stopping:
             held, held_weight = self._hold_out(learner.examples, learner.used)
         seed = _epochs.order_seed(self.random_state) if self.shuffle else None
@@ -249,9 +248,8 @@ class OnlineClassifier(LinearClassifier, ABC):
             elif self.tol is not None and n_epochs > 1:
                 costs = self._costs(learner)
             for c, patience in list(learning.items()):
-                stalled = (
-                    costs is not None and patience.note(costs.item(c)) >= self.n_iter_no_change
-                )
+                strikes = 0 if costs is None else patience.note(costs.item(c))
+                stalled = strikes >= self.n_iter_no_change
                 if c in done or (stalled and ledger.rate[c] <= least_rate):
                     ledger.rate[c] = 0
                     del learning[c]

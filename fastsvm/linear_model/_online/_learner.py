@@ -182,6 +182,7 @@ class Learner:
         self.memory.update(t=self.t, size=ledger.size.copy())
         if self.paid is not None:
             self.memory.update(paid=self.paid, owed=ledger.owed.copy())
+        self.memory.pop("n_averaged", None)
         averaged = ledger.n_averaged > 0
         if averaged.any():
             counts = np.maximum(ledger.n_averaged, 1)

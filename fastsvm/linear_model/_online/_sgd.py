@@ -170,14 +170,19 @@ class SGDClassifier(OnlineClassifier):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: MatrixLike) -> Floats:
-        """Each class's own estimate, scaled so that a row sums to 1."""
+        """Each class's own estimate, scaled so that a row sums to 1. `predict` is the arg-max."""
         scores = self._scores(X)
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         if self.loss == "log_loss":
-            return np.asarray(softmax(log_expit(scores), axis=1))
-        shares = np.clip(scores, -1, 1) + 1
-        shares[~shares.any(axis=1)] = 1
-        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+            shares: Floats = softmax(log_expit(scores), axis=1)
+        else:
+            shares = np.clip(scores, -1, 1) + 1
+            shares[~shares.any(axis=1)] = 1
+            shares /= shares.sum(axis=1, keepdims=True)
+        winners = scores.argmax(axis=1)
+        tied = np.flatnonzero(shares.argmax(axis=1) != winners)  # where estimates have saturated
+        shares[tied, winners[tied]] = np.nextafter(shares[tied].max(axis=1), 1)
+        return shares
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: MatrixLike) -> Floats:
