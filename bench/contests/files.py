@@ -56,7 +56,7 @@ def train(program: list[str], flags: str) -> Callable[[Path], Callable[[], Any]]
     return lambda path: partial(run, path)
 
 
-def test_accuracy(_: Path, model: str) -> float:
+def accuracy(_: Path, model: str) -> float:
     data = DATA["ijcnn1"]()
     return 100 * fastsvm.load_libsvm_model(model).score(data.X_test, data.y_test)
 
@@ -83,7 +83,7 @@ CONTESTS = {
             partial(written, "ijcnn1"),
             train([sys.executable, "-m", "fastsvm", "svm-train"], flags),
             {"LIBSVM": train(["svm-train"], flags)},
-            test_accuracy,
+            accuracy,
         )
         for name, flags in {"default": "", "tuned": "-c 32 -g 2"}.items()
     },

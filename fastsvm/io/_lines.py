@@ -17,8 +17,9 @@ from fastsvm._input import MAX_COLUMNS
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.io._streams import in_order
 
-BLOCK_BYTES = 1 << 19  # a block and its arrays stay in the second-level cache
+BLOCK_BYTES = 1 << 18  # a block and its arrays stay in the second-level cache
 BLOCK_ENTRIES = 1 << 16  # written at a time
+MAX_SPARE = 1 << 25  # items that an array may grow by, beyond doubling
 MAX_LINE_BYTES = 1 << 30
 CAUSES = {
     "label": "the label {!r} is not a number",
@@ -140,7 +141,7 @@ class Reader:
             for k, part in enumerate(block):
                 start, end = sizes[k], sizes[k] + len(part)
                 if end > len(wholes[k]):  # room that is never written costs nothing
-                    longer = np.empty(end * (8 if end < 1 << 24 else 2), dtypes[k])
+                    longer = np.empty(2 * end + min(64 * end, MAX_SPARE), dtypes[k])
                     longer[:start] = wholes[k][:start]
                     wholes[k] = longer
                 wholes[k][start:end], sizes[k] = part, end
@@ -158,7 +159,7 @@ class Reader:
             cause = f"expected {self.n_labels} numbers at the start, but found {found}"
             if not self.spaced:
                 cause = "there is no label" if found == 0 else "there are commas in the label"
-                cause += ". That needs multilabel=True, unless it is a mistake or a CSV file"
+                cause += ", as only in a multi-label file, which needs multilabel=True in Python"
             raise self._error(rows.lines[wrong.argmax()], cause)
         if self.query_id and len(rows.queries) < len(rows.lines):
             raise self._error(rows.lines[0], "query_id=True, but from here on some rows lack a qid")

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
@@ -24,9 +24,10 @@ Result = TypeVar("Result")
 
 COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.GzipFile, "", compresslevel=6, mtime=0),
-    ".bz2": lambda mode, fileobj: bz2.open(fileobj, mode),
-    ".xz": lambda mode, fileobj: lzma.open(fileobj, mode),
+    ".bz2": lambda mode, fileobj: bz2.BZ2File(fileobj, mode),
+    ".xz": lambda mode, fileobj: lzma.LZMAFile(fileobj, mode),  # noqa: SIM115
 }
+SERIAL_ITEMS = 10  # a file of so few blocks is not worth the memory that threads take
 MAX_THREADS = 8  # one thread moves all the blocks, and cannot keep more than these busy
 
 
@@ -108,14 +109,11 @@ def in_order(
 ) -> Iterator[Result]:
     """`map(job, items)`, with threads working a few items ahead."""
     items = iter(items)
-    first = list(islice(items, 2))
-    n_threads = min(resolve_n_jobs(n_jobs), MAX_THREADS) if len(first) > 1 else 1
-    if n_threads == 1:
-        yield from map(job, chain(first, items))
-        return
+    n_threads = min(resolve_n_jobs(n_jobs), MAX_THREADS)
+    yield from map(job, islice(items, SERIAL_ITEMS if n_threads > 1 else None))
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(n_threads, "fastsvm") as pool:
-        for item in chain(first, items):
+        for item in items:
             pending.append(pool.submit(job, item))
             if len(pending) > n_threads + 1:
                 yield pending.popleft().result()

@@ -47,7 +47,7 @@ def _warn_if_ambiguous(reader: Reader) -> None:
     if reader.zero_based == "auto" and reader.least > 0 <= reader.most < (reader.n_features or 0):
         warnings.warn(
             f"{reader.name} has neither index 0 nor index {reader.n_features}, so its columns "
-            "could be numbered from 0 or from 1. They were read from 1; pass zero_based to be sure.",
+            "could be numbered from 0 or from 1. They were read from 1; pass zero_based to say.",
             stacklevel=4,
         )
 
@@ -183,7 +183,7 @@ def iter_svmlight_file(
 def _chunks(file: File, reader: Reader, chunk_rows: int) -> Iterator[tuple[Any, ...]]:
     with reading(file) as stream:
         reader = _surveyed(file, stream, reader)
-        held, wanted = [], chunk_rows
+        held, wanted = list[Block](), chunk_rows
         for block in reader.blocks(stream):
             while len(block.counts) >= wanted:
                 last, block = _split(block, wanted)

@@ -1,0 +1,127 @@
+"""fastsvm's own model file: an uncompressed ZIP archive of a JSON header and NumPy arrays."""
+
+import io
+import json
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from numpy.lib import format as npy
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from fastsvm import __version__
+from fastsvm._typing import Array
+from fastsvm.io._consistency import check_consistency
+from fastsvm.io._plain import Flattener, rebuild
+from fastsvm.io._streams import File, name_of, reading, writing
+
+FORMAT, VERSION, HEADER = "fastsvm model", 1, "header.json"
+MAGIC = b"PK\x03\x04"
+OTHER_FORMATS = {
+    b"svm_type": "It is LIBSVM's: use load_libsvm_model.",
+    b"solver_type": "It is LIBLINEAR's: use load_liblinear_model.",
+    b"\x80": "It may be a pickle, which load never opens.",
+}
+
+
+@contextmanager
+def _blaming(subject: str) -> Iterator[None]:
+    """Whatever unsound state makes go wrong is the fault of `subject`."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (ImportError, MemoryError):
+        raise
+    except (BadZipFile, EOFError) as error:
+        raise ValueError(f"{subject}: it is truncated or damaged ({error}).") from error
+    except Exception as error:
+        cause = str(error) if isinstance(error, ValueError) else f"it is inconsistent ({error!r})"
+        raise ValueError(f"{subject}: {cause.rstrip('.')}.") from error
+
+
+def _model(tree: Any, array: Callable[[int], Array]) -> Any:
+    if not isinstance(model := rebuild(tree, array, check_consistency), BaseEstimator):
+        raise ValueError("it is not an estimator")
+    check_is_fitted(model)
+    return model
+
+
+def save(model: Any, path: File) -> None:
+    """Write a fitted estimator, vectoriser or pipeline to one file of plain arrays.
+
+    `path` is replaced only once the file is whole. A model that holds code, such as a callable
+    kernel, is refused.
+    """
+    if not isinstance(model, BaseEstimator):
+        raise TypeError(f"save(model, path) needs an estimator first, got {type(model).__name__}.")
+    check_is_fitted(model)
+    flattener = Flattener()
+    tree = flattener.flatten(model, type(model).__name__)
+    header = json.dumps(
+        {"format": FORMAT, "version": VERSION, "fastsvm": __version__, "model": tree}
+    )
+    with _blaming(f"This {type(model).__name__} could not be loaded again"):
+        _model(tree, flattener.arrays.__getitem__)
+    with writing(path) as stream, ZipFile(stream, "w") as archive:
+        archive.writestr(ZipInfo(HEADER), header)  # undated, so that equal models give equal files
+        for number, array in enumerate(flattener.arrays):
+            with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                npy.write_array(member, array, version=(2, 0), allow_pickle=False)
+
+
+def _array(archive: ZipFile, number: int) -> Array:
+    entry = archive.getinfo(f"{number:d}.npy")
+    with archive.open(entry) as member:
+        npy.read_magic(member)
+        shape, _, dtype = npy.read_array_header_2_0(member)
+        if (
+            not dtype.itemsize
+            or math.prod(shape) * dtype.itemsize != entry.file_size - member.tell()
+        ):
+            raise BadZipFile(f"array {number} is not as long as its shape says")
+        member.seek(0)
+        array: Array = npy.read_array(member, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _header(archive: ZipFile, size: int) -> dict[str, Any]:
+    entries = archive.infolist()
+    if HEADER not in archive.namelist():
+        raise ValueError(f"it is a ZIP archive with no {HEADER}, so it is not a fastsvm model")
+    if (
+        any(e.compress_type != ZIP_STORED for e in entries)
+        or sum(e.file_size for e in entries) > size
+    ):
+        raise BadZipFile("its members are compressed, or larger than the file")
+    header = json.loads(archive.read(HEADER))
+    if header["format"] != FORMAT or not header["version"] >= 1:
+        raise ValueError("it is not a fastsvm model")
+    if header["version"] > VERSION:
+        raise ValueError(
+            f"it has format version {header['version']}, from fastsvm {header.get('fastsvm')}, and "
+            f"fastsvm {__version__} reads up to version {VERSION}. Upgrade fastsvm"
+        )
+    return header
+
+
+def load(path: File) -> Any:
+    """The model that `save` wrote. No code from the file is run.
+
+    A file that is damaged, inconsistent or of a newer format raises a `ValueError`.
+    """
+    with reading(path) as stream:
+        if (start := stream.read(16))[:4] != MAGIC:
+            if isinstance(start, str):
+                raise TypeError(f"{name_of(path)} must be opened in binary mode.")
+            hints = [hint for magic, hint in OTHER_FORMATS.items() if start.startswith(magic)]
+            raise ValueError(" ".join([f"{name_of(path)} is not a fastsvm model.", *hints]))
+        if not (isinstance(stream, io.BufferedReader) and stream.seekable()):
+            stream = io.BytesIO(start + stream.read())
+        size = stream.seek(0, io.SEEK_END)
+        with _blaming(f"{name_of(path)} cannot be loaded"), ZipFile(stream) as archive:
+            return _model(_header(archive, size)["model"], cache(partial(_array, archive)))

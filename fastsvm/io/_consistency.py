@@ -1,0 +1,145 @@
+"""Whether the parts of a loaded model agree with each other.
+
+The compiled core trusts a kernel model's arrays, so those are checked here. Other estimators check
+their own state as they predict, so a trial on one row brings out their faults.
+"""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from fastsvm._input import MAX_COLUMNS
+from fastsvm._parameters import check_parameters
+from fastsvm._scores import is_canonical
+from fastsvm.multiclass import OneVsOneClassifier
+from fastsvm.multiclass._wrapper import Wrapper
+from fastsvm.svm._ensemble import Ensemble
+from fastsvm.svm._formula_model import FormulaModel
+from fastsvm.svm._machine import RULES, KernelMachine
+from fastsvm.svm._model import KernelModel
+from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
+
+MAX_DENSE_TRIAL = 1 << 22  # columns
+
+
+def _require(condition: Any, part: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"the {what} of a {type(part).__name__} do not fit together")
+
+
+def _is_floats(array: Any, ndim: int) -> bool:
+    return type(array) is np.ndarray and array.dtype == np.float64 and array.ndim == ndim
+
+
+def _check_kernel_model(model: KernelModel) -> None:
+    vectors, weights, intercept = model.vectors, model.weights, model.intercept
+    _require(weights.format == "coo" and _is_floats(weights.data, 1), model, "weights")
+    _require(_is_floats(intercept, 1) and len(intercept), model, "intercepts")
+    _require(weights.shape == (len(intercept), vectors.shape[0]), model, "shapes")
+    if not isinstance(model, FormulaModel):
+        _require(vectors.ndim == 1 and vectors.min(initial=0) >= 0, model, "vectors")
+        return
+    if sp.issparse(vectors):
+        sound = vectors.format == "csr" and _is_floats(vectors.data, 1) and is_canonical(vectors)
+    else:
+        sound = _is_floats(vectors, 2)
+    _require(sound and 0 < vectors.shape[1] <= MAX_COLUMNS, model, "vectors")
+    formula = model.kernel
+    _require(isinstance(formula, Formula) and not isinstance(formula.gamma, str), model, "kernels")
+    _require(formula.name in ("linear", *KERNELS_WITH_GAMMA), model, "kernels")
+    check_parameters(formula, RULES)
+
+
+def _check_machine(machine: Any) -> None:
+    n_classes = len(machine.classes_) if is_classifier(machine) else 2
+    n_scores, n_vectors = machine._model.weights.shape
+    _require(n_scores == n_classes * (n_classes - 1) // 2, machine, "classes")
+    _require(machine.dual_coef_.shape == (n_classes - 1, n_vectors), machine, "coefficients")
+    _require(len(machine.support_) == machine.n_support_.sum() == n_vectors, machine, "vectors")
+    _require(np.array_equal(machine.intercept_, machine._model.intercept), machine, "intercepts")
+
+
+def _check_wrapper(wrapper: Any) -> None:
+    n_members = k = len(wrapper.classes_)
+    if isinstance(wrapper, OneVsOneClassifier) or (k == 2 and not wrapper.multilabel_):
+        n_members = k * (k - 1) // 2
+    _require(len(wrapper.estimators_) == n_members, wrapper, "members and classes")
+    if isinstance(wrapper._ensemble, Ensemble):
+        _require(len(wrapper._ensemble.model.intercept) == n_members, wrapper, "scores and classes")
+
+
+def _check_pipeline(pipeline: Pipeline) -> None:
+    width = None
+    for _, step in pipeline.steps:
+        if step not in (None, "passthrough"):
+            _require(width in (None, getattr(step, "n_features_in_", width)), pipeline, "steps")
+            width = _trial(step)
+
+
+def _trial_input(estimator: Any) -> Any:
+    """A row that the estimator must accept, or None if there is no telling."""
+    tags = get_tags(estimator).input_tags
+    if hasattr(estimator, "build_analyzer"):
+        return ["a trial text"] if estimator.input == "content" else None
+    if tags.dict:
+        return [{}]
+    if hasattr(estimator, "kinds"):
+        return {name: [0] for name in estimator.kinds}
+    if hasattr(estimator, "categories") or not hasattr(estimator, "n_features_in_"):
+        return None
+    width = estimator.n_features_in_
+    _require(isinstance(width, Integral) and 0 < int(width) <= MAX_COLUMNS, estimator, "columns")
+    _require(
+        len(getattr(estimator, "feature_names_in_", range(width))) == width, estimator, "names"
+    )
+    if width <= MAX_DENSE_TRIAL:
+        return np.zeros((1, width))
+    return sp.csr_array((1, width)) if tags.sparse else None
+
+
+def _is_fitted(estimator: Any) -> bool:
+    """Unlike scikit-learn's test, any one fitted attribute will do."""
+    if hasattr(estimator, "build_analyzer"):
+        return getattr(estimator, "__sklearn_is_fitted__", lambda: True)()
+    return any(name.endswith("_") for name in vars(estimator))
+
+
+def _trial(estimator: Any) -> int | None:
+    """Use an estimator once, and return the number of columns that it makes, if that is known."""
+    if isinstance(estimator, Pipeline) or not _is_fitted(estimator):
+        return None
+    if (X := _trial_input(estimator)) is None:
+        return None
+    if hasattr(estimator, "transform"):
+        return int(estimator.transform(X).shape[1])
+    if hasattr(estimator, "predict"):
+        _require(estimator.predict(X).shape[0] == 1, estimator, "outputs")
+    for method in ("decision_function", "predict_proba"):
+        if is_classifier(estimator) and hasattr(estimator, method):
+            k, size = len(estimator.classes_), np.size(getattr(estimator, method)(X))
+            _require(size in (k, k * (k - 1) // 2), estimator, "scores and classes")
+    return None
+
+
+def check_consistency(part: Any) -> None:
+    """Raise if a part of a model is unsound, given that the parts inside it are sound."""
+    if isinstance(part, KernelModel):
+        _check_kernel_model(part)
+    elif isinstance(part, Pipeline):
+        _check_pipeline(part)
+    elif isinstance(part, BaseEstimator) and _is_fitted(part):
+        if isinstance(rules := getattr(part, "_rules", None), Mapping):
+            check_parameters(part, rules)
+        if isinstance(part, KernelMachine):
+            _check_machine(part)
+        if isinstance(part, Wrapper):
+            _check_wrapper(part)
+        elif hasattr(part, "predict"):
+            _require("n_features_in_" in vars(part), part, "columns")
+        _trial(part)

@@ -1,0 +1,100 @@
+"""Where a delimited file's table starts, and what separates its cells.
+
+DuckDB's own guess passes over rows that do not fit it, so it is told all this instead.
+"""
+
+import csv
+import re
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
+
+from fastsvm.io._cells import LIKE_NUMBER, NUMBER, filled, kind_of
+
+SEPARATORS = "\t;|,"
+
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]
+    n_titles: int  # lines above the table
+    n_lines: int  # above its first row of data
+
+
+class Record(NamedTuple):
+    cells: list[str]
+    start: int  # the number of lines before it
+    end: int
+
+    @property
+    def n_filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+def _records(lines: list[str], separator: str) -> list[Record]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    records = [Record([], 0, 0)]
+    with suppress(csv.Error):  # a very long cell ends the sample
+        for cells in reader:
+            records.append(Record([c.strip() for c in cells], records[-1].end, reader.line_num))
+    return [record for record in records if record.n_filled]
+
+
+def _usual_width(records: list[Record]) -> tuple[int, int]:
+    """The number of records that have the commonest width, and that width."""
+    widths = Counter(len(record.cells) for record in records)
+    return max(((n, width) for width, n in widths.items()), default=(0, 0))
+
+
+def _likeliest_separator(lines: list[str]) -> str:
+    """The one that gives most lines the same width; of equals, the one that gives more cells."""
+    fits = {
+        mark: _usual_width(_records(lines, mark)) for mark in SEPARATORS if mark in "".join(lines)
+    }
+    fits = {mark: fit for mark, fit in fits.items() if fit[1] > 1}
+    if "," in fits and not re.search(r"\D,|,\D", lines[-1]):  # they may all be decimal commas
+        fits[","] = fits[","][0], 0
+    return max(fits, key=fits.__getitem__, default=",")
+
+
+def _looks_like_data(first: list[str], rows: list[list[str]]) -> bool:
+    """Whether more cells of a first row recur below it than stand out as names."""
+    n_numbers = n_recurring = n_names = 0
+    for cell, *below in zip(first, *rows, strict=True):
+        counts = filled(below)
+        if LIKE_NUMBER(cell):
+            n_numbers += 1
+        elif cell in counts:
+            n_recurring += 1
+        elif filled([cell]):
+            n_names += kind_of(counts) == NUMBER or 2 * len(counts) <= counts.total()
+    return n_recurring >= n_names and n_recurring + n_numbers > 0
+
+
+def find_layout(lines: list[str], where: str, separator: str | None, header: bool | None) -> Layout:
+    """The layout, from a file's first lines. `header=None` wants one that is plainly so."""
+    if told := re.fullmatch(r'"?sep=(.)"?\s*', "".join(lines[:1]), re.IGNORECASE):  # as for Excel
+        lines, separator = ["\n", *lines[1:]], separator or told[1]
+    separator = separator or _likeliest_separator(lines)
+    if not (records := _records(lines, separator)):
+        raise ValueError(f"{where} is empty.")
+    width = _usual_width(records)[1]
+    table = [record for record in records if len(record.cells) == width]
+    fullest = max(record.n_filled for record in table)
+    # A spreadsheet pads its titles to the width of the table.
+    first = next(r for r in table if 2 * r.n_filled > fullest or header is False)
+    above = [record for record in records if record.start < first.start]
+    if header is False and not above:
+        return Layout(separator, [f"column{k + 1}" for k in range(width)], first.start, first.start)
+    rows = [record.cells for record in table if record.start > first.start]
+    if not header and (header is False or _looks_like_data(first.cells, rows)):
+        if above:
+            raise ValueError(
+                f"{where}, line {above[-1].start + 1} has {len(above[-1].cells)} cells, but the "
+                f"rows below it have {width}, and the first of those is not a header."
+            )
+        raise ValueError(
+            f"{where}, line {first.start + 1} looks like data, not the names of columns, or is "
+            "repeated below. Say which with --header or --no-header."
+        )
+    return Layout(separator, first.cells, first.start, first.end)

@@ -1,0 +1,145 @@
+"""`save` and `load`."""
+
+import io
+import json
+import pickle
+import warnings
+import zipfile
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import preprocessing
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+
+import fastsvm
+from tests.fuzzing import mutant_models, mutants
+from tests.saved_models import FOLDER, LABELS, NUMBERS, SAMPLES, fitted, outputs
+
+
+def saved(model):
+    fastsvm.save(model, file := io.BytesIO())
+    return file.getvalue()
+
+
+def loaded(content):
+    return fastsvm.load(io.BytesIO(content))
+
+
+def unpacked(content):
+    with np.load(io.BytesIO(content)) as file:
+        return json.loads(file["header.json"]), [file[str(k)] for k in range(len(file) - 1)]
+
+
+def packed(header, arrays):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("header.json", json.dumps(header))
+        for k, array in enumerate(arrays):
+            with archive.open(f"{k}.npy", "w") as member:
+                np.lib.format.write_array(member, np.asarray(array), version=(2, 0))
+    return file.getvalue()
+
+
+def assert_same_outputs(model, other, X):
+    expected, found = outputs(model, X), outputs(other, X)
+    assert expected.keys() == found.keys() != set()
+    for method in expected:
+        assert_array_equal(found[method], expected[method], strict=True)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_model_comes_back_to_the_bit(name):
+    again = loaded(content := saved(model := fitted(name)))
+    assert (type(again), repr(again)) == (type(model), repr(model))
+    assert_same_outputs(model, again, SAMPLES[name][1])
+    assert saved(model) == content
+    if hasattr(model, "partial_fit") and SAMPLES[name][1] is NUMBERS:
+        for each in (model, again):
+            each.partial_fit(NUMBERS[::-1], LABELS)
+        assert_same_outputs(model, again, NUMBERS)
+
+
+@pytest.mark.parametrize("name", SAMPLES if FOLDER.exists() else [])
+def test_files_of_format_version_1_still_open(name):
+    path = FOLDER / f"{name}.v1.fastsvm"
+    found = outputs(fastsvm.load(path), SAMPLES[name][1])
+    for method, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        same = assert_allclose if found[method].dtype.kind == "f" else assert_array_equal
+        same(found[method][:4], expected, **{"atol": 1e-5} if same is assert_allclose else {})
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fastsvm.SVC(C=np.float32(2), max_time=np.inf, random_state=np.random.RandomState(1)),
+        fastsvm.SVCCV(Cs=np.array([1, 2]), gammas=range(1, 3), cv=KFold(2)),
+        fastsvm.OneVsOneClassifier(make_pipeline(preprocessing.RobustScaler(), fastsvm.SVC())),
+        make_pipeline(preprocessing.OneHotEncoder(), "passthrough", fastsvm.LinearSVC()),
+        make_pipeline(preprocessing.OrdinalEncoder(), fastsvm.CategoricalNB()),
+        make_pipeline(preprocessing.MinMaxScaler(), preprocessing.Normalizer(), fastsvm.SVC()),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_unusual_parameters_and_scikit_learns_steps(model):
+    assert_same_outputs(model.fit(NUMBERS, LABELS), loaded(saved(model)), NUMBERS)
+
+
+def test_code_is_neither_saved_nor_loaded(tmp_path):
+    (path := tmp_path / "model").write_bytes(b"old")
+    with pytest.raises(ValueError, match=r"SVC\.kernel holds a function"):
+        fastsvm.save(fastsvm.SVC(kernel=np.inner).fit(NUMBERS, LABELS), path)
+    with pytest.raises(ValueError, match="not fitted"):
+        fastsvm.save(fastsvm.SVC(), path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+    with pytest.raises(ValueError, match="pickle"):
+        loaded(pickle.dumps(fitted("SVC")))
+    header, arrays = unpacked(saved(fitted("SVC")))
+    with pytest.raises(ValueError, match="cannot be loaded"):
+        loaded(packed(header, [np.array([print]), *arrays[1:]]))
+    with pytest.raises(ValueError, match="'Popen', which is not a class"):
+        loaded(packed(header | {"model": {"class": "Popen", "state": {}}}, []))
+
+
+def test_a_newer_file_says_so_and_an_older_one_gets_new_defaults():
+    header, arrays = unpacked(saved(fitted("SVC")))
+    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+        loaded(packed(header | {"version": 2}, arrays))
+    del header["model"]["state"]["tol"]
+    assert loaded(packed(header, arrays)).tol == fastsvm.SVC().tol
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "LinearSVC", "MultinomialNB", "standardised"])
+def test_classes_that_do_not_match_the_scores_are_refused(name):
+    header, arrays = unpacked(saved(fitted(name)))
+    arrays = [a.repeat(2) if a.dtype.kind == "U" else a for a in arrays]
+    with pytest.raises(ValueError, match="cannot be loaded"):
+        loaded(packed(header, arrays))
+
+
+def test_a_truncated_or_damaged_file_is_refused_or_unharmed():
+    content = saved(model := fitted("LinearSVC"))
+    for size in range(4, len(content), 37):
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            loaded(content[:size])
+    for damaged in mutants(content, 300):
+        try:
+            again = loaded(damaged)
+        except ValueError:
+            continue
+        assert_same_outputs(model, again, NUMBERS)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_inconsistent_state_is_a_value_error_at_load_and_never_a_crash(name):
+    n_refused = 0
+    for header, arrays in mutant_models(*unpacked(saved(fitted(name))), 25):
+        try:
+            model = loaded(packed(header, arrays))
+        except ValueError:
+            n_refused += 1
+            continue
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            outputs(model, SAMPLES[name][1])
+    assert n_refused
