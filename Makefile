@@ -7,7 +7,7 @@ SOURCES := $(shell find fastsvm -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi' 
 .PHONY: demo test lint bench bench-loops build wheel clean
 
 demo: build
-	$(BIN)/python -m bench.demo
+	$(BIN)/python -m fastsvm demo
 
 test: build $(VENV)/with-test
 	$(BIN)/python -m pytest $(ARGS)

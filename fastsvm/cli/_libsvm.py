@@ -98,7 +98,8 @@ def _summary(machine: Any, X: Matrix, y: Array) -> Iterator[str]:
         elif isinstance(machine, NuSVR):
             yield f"epsilon = {_tube(machine, X, y):f}"
         elif isinstance(machine, SVC | SVR) and factors[first] == factors[second] > 0:
-            yield f"nu = {abs(coef).sum() / limit / factors[first] / sizes[[first, second]].sum():f}"
+            most = limit * factors[first] * (sizes[first] + sizes[second])
+            yield f"nu = {abs(coef).sum() / most:f}"
         yield f"obj = {np.ravel(machine.objective_)[k]:f}, rho = {-flip * machine.intercept_[k]:f}"
         bounds = limit * np.where(coef > 0, factors[first], factors[second])
         yield f"nSV = {len(coef)}, nBSV = {np.count_nonzero(abs(coef) > (1 - 1e-9) * bounds)}"

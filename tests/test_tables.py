@@ -1,0 +1,218 @@
+"""Tables as people save them give the clean file's examples, or a message that names the cause."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import re
+import warnings
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastsvm.cli._data import opened, read_examples
+from fastsvm.io import TableEncoder, _tables
+from tests.fuzzing import mutants
+
+NAMES = ["size", "price", "home town", "note", "label"]
+ROWS = [
+    [
+        k,
+        1000.25 * k - 2000,
+        ["Zürich", "New York"][k % 2],
+        f"it's, {k}; 'so' \"far\"",
+        ["yes", "no"][k % 3 > 0],
+    ]
+    for k in range(40)
+]
+KINDS = {"size": "number", "price": "number", "home town": "category", "note": "text"}
+
+
+def delimited(rows=ROWS, names=NAMES, number=str, **dialect):
+    cells = [[number(cell) if isinstance(cell, float) else cell for cell in row] for row in rows]
+    csv.writer(text := io.StringIO(), **{"lineterminator": "\n"} | dialect).writerows(
+        [names, *cells]
+    )
+    return text.getvalue()
+
+
+CLEAN = delimited()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="data[1].csv", task=None, **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        columns = dict.fromkeys(["categorical", "numeric", "text", "ignore"], ())
+        return read_examples(
+            tmp_path / name, task, **columns | {"label": None, "ngrams": 1} | options
+        )
+
+    return read
+
+
+def assert_clean(examples):
+    assert {name.lower(): kind for name, kind in examples.step.kinds.items()} == KINDS
+    X = examples.X.rename(columns=str.lower)[NAMES[:-1]]
+    assert [[*row, label] for row, label in zip(X.values.tolist(), examples.y, strict=True)] == ROWS
+
+
+def european(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+VARIATIONS = {
+    "clean": CLEAN,
+    "tabs": delimited(delimiter="\t"),
+    "bars, all quoted": delimited(delimiter="|", quoting=csv.QUOTE_ALL),
+    "decimal commas": delimited(delimiter=";", number=european),
+    "quoted decimal commas": delimited(number=european),
+    "thousands and true minus": delimited(number=lambda x: f"{x:,}".replace("-", "−")),
+    "padding": delimited([[f" {cell}\xa0" for cell in row] for row in ROWS]),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 3),
+    "titles": "Sales, by town\nAutumn,,,,\n\n" + CLEAN,
+    "excel's hint": "sep=;\n" + delimited(delimiter=";"),
+    "empty rows": CLEAN.replace("\n1,", "\n\n  \n,,,,\n1,") + ",,,,\n\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "row numbers": delimited([[k, *row] for k, row in enumerate(ROWS)], ["", *NAMES]),
+    "capitals": CLEAN.replace(",".join(NAMES), ",".join(NAMES).upper()).replace("yes", "YES", 1),
+}
+
+
+@pytest.mark.parametrize("variation", VARIATIONS)
+@pytest.mark.parametrize("name", ["data[1].csv", "data.txt"])
+def test_a_variation_reads_as_the_clean_file(read, variation, name):
+    assert_clean(read(VARIATIONS[variation], name))
+
+
+def test_other_formats_read_as_the_clean_file(read, tmp_path):
+    records = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+    assert_clean(read("\n".join(map(json.dumps, records)), "data.jsonl"))
+    assert_clean(read(json.dumps([r | {"label": [r["label"]]} for r in records]), "data.json"))
+    duckdb.from_df(pd.DataFrame(records)).to_parquet(str(tmp_path / "it's.parquet"))
+    assert_clean(read(None, "it's.parquet"))
+    assert_clean(read(gzip.compress(CLEAN.encode()), "data.csv.gz"))
+    assert_clean(read(bz2.compress(CLEAN.encode()), "data.csv.bz2"))
+    assert_clean(read(CLEAN.encode("utf-16"), encoding="utf-16"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN + "1,2,a,b,no,more\n", "line 42: 6 cells where the header has 5"),
+        ("A title\n" + CLEAN + "Total,3\n", "line 43: 2 cells where the header has 5"),
+        (CLEAN + '1,2,"a,b,no\n', "line 42: a quote is not closed"),
+        (CLEAN.replace("\n7,", "\nseven,"), "row 8, column 'size': 'seven' is not"),
+        (delimited(number="${}".format), "row 1, column 'price': '$-2000.0' is not"),
+        (delimited(number=lambda x: "1,250"), "'1,250' could have decimals or thousands"),
+        (delimited(number=lambda x: "1.250", delimiter=";"), "could have decimals or thousands"),
+        (CLEAN.partition("\n")[2], "line 1 looks like data"),
+        (CLEAN.replace(",label", "", 1), "line 1 has 4 cells"),
+        (CLEAN * 2, "looks like data, not the names of columns, or is repeated"),
+        (CLEAN.replace("price", "Size"), "2 columns named like"),
+        (CLEAN.replace("yes", "yes.", 1), "the label 'yes.'"),
+        (CLEAN.replace("label", "kind"), "--label"),
+        (CLEAN.encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+        (CLEAN.partition("\n")[0], "no rows"),
+        ("", "is empty"),
+    ],
+    ids=range(17),
+)
+def test_a_fault_is_named(read, content, cause):
+    with pytest.raises(ValueError, match=re.escape(cause)):
+        read(content)
+
+
+def test_options_settle_what_is_in_doubt(read):
+    for mark, price in {",": 1.25, ".": 1250}.items():
+        assert set(read(delimited(number=lambda x: "1,250"), decimal=mark).X["price"]) == {price}
+    assert len(read(CLEAN.partition("\n")[2], header=False, label="column5").y) == 40
+    examples = read(CLEAN, categorical=["SIZE"], ignore=["home_town", "price"])
+    assert examples.step.kinds == {"size": "category", "note": "text"}
+    assert set(read(CLEAN.replace("yes", "YES", 2), case_sensitive=True).y) == {"YES", "yes", "no"}
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.jsonl"])
+def test_late_cells_are_not_rounded_and_labels_stay_as_typed(read, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(_tables, "SAMPLE_CELLS", 10)
+    sizes, labels = (
+        [*range(30_000), 1.5, "?"],
+        ["yes", "no", "007", "NA", "true"] * 6000 + ["no"] * 2,
+    )
+    rows = [{"size": size, "label": label} for size, label in zip(sizes, labels, strict=True)]
+    text = delimited([list(row.values()) for row in rows], ["size", "label"])
+    examples = read(text if name == "data.csv" else "\n".join(map(json.dumps, rows)), name)
+    assert_array_equal(examples.X["size"], [*sizes[:-1], np.nan])
+    assert examples.y.tolist() == labels
+    with opened(tmp_path / name) as table:
+        chunks = list(table.chunks({"size": "number"}, 2048))
+    assert len(chunks) > 10
+    assert_array_equal(pd.concat(chunks), examples.X)
+
+
+def test_rows_without_a_label_are_left_out_with_a_warning(read):
+    with pytest.warns(UserWarning, match="Left out 1 rows.*row 41"):
+        assert_clean(read(CLEAN + "1,2,a,b,\n"))
+
+
+def test_a_folder_has_a_subfolder_for_each_class(read, tmp_path):
+    for name in ("ham/a.txt", "ham/old/b.txt", "ham/.hidden", "spam/c.txt"):
+        (file := tmp_path / "mail" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"\ufeffcafé {file.stem}")
+    examples = read(None, "mail")
+    assert examples.X["text"].tolist() == ["café a", "café b", "café c"]
+    assert examples.y.tolist() == ["ham", "ham", "spam"]
+    file.write_bytes(b"caf\xe9")
+    with pytest.raises(ValueError, match=r"c\.txt cannot be decoded"):
+        read(None, "mail")
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=9),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(".,"),
+)
+def test_any_number_is_read_exactly(tmp_path_factory, numbers, separator, mark):
+    rows = [[number, "a"] for number in (0.5, *numbers)]
+    path = tmp_path_factory.mktemp("numbers") / "data.csv"
+    path.write_text(
+        delimited(rows, "xy", lambda x: repr(x).replace(".", mark), delimiter=separator)
+    )
+    with opened(path) as table:
+        assert next(table.chunks({"x": "number"}))["x"].tolist() == [0.5, *numbers]
+
+
+def test_a_damaged_table_is_read_or_refused(read):
+    for content in mutants(delimited(ROWS[:6]).encode(), 60):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                examples = read(content)
+        except ValueError:
+            continue
+        assert 0 < len(examples.X) == len(examples.y) <= 9
+
+
+def test_the_encoder_matches_names_fills_gaps_and_passes_over_new_categories():
+    encoder = TableEncoder({"size": "number", "home town": "category"})
+    encoder.fit(
+        pd.DataFrame({"size": [1, 3, None, 2], "home town": ["Oslo", " oslo", "?", "Oslo"]})
+    )
+    new = pd.DataFrame({"other": 0, "Home_Town": ["OSLO", "Rome", None], "SIZE": [3, None, 2]})
+    names = ["size", "size is (missing)", "home town is (missing)", "home town is Oslo"]
+    assert encoder.get_feature_names_out().tolist() == names
+    assert_allclose(encoder.transform(new), [[2**0.5, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]])
+    with pytest.raises(ValueError, match="no column 'size'"):
+        encoder.transform(new.drop(columns="SIZE"))
+    with pytest.warns(UserWarning, match="training never saw"):
+        encoder.transform(new.iloc[[1] * 20])
