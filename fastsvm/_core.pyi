@@ -109,6 +109,7 @@ class KernelSolver:
         n_sides: int = 1,
         floor: float = ...,
         exact: bool = False,
+        observer: Callable[[], None] | None = None,
     ) -> Outcome: ...
     def multiply(
         self, sources: Array, weights: Floats, targets: Array, worker: Worker, *, exact: bool

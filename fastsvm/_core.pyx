@@ -99,15 +99,19 @@ cdef class KernelSolver:
     def solve(
         self, const double[::1] p, const double[::1] low, const double[::1] high, double[::1] beta,
         WorkerType worker not None, *, double tol, Py_ssize_t max_steps, int n_sides=1,
-        double floor=-INFINITY, bint exact=False,
+        double floor=-INFINITY, bint exact=False, observer=None,
     ):
-        """Minimise ½ βᵀKβ - pᵀβ over the box from the feasible `beta`, in place."""
+        """Minimise ½ βᵀKβ - pᵀβ over the box from the feasible `beta`, in place.
+
+        `observer()` is called between rounds, when `beta` is a point to resume from.
+        """
         cdef Py_ssize_t size = beta.shape[0], n_rows = self.solver.gram.n_rows
         require(p.shape[0] == low.shape[0] == high.shape[0] == size, "Lengths differ.")
         require(size > 0 and size in (n_rows, 2 * n_rows), "One or two variables for each row.")
         cdef Problem problem = Problem(
             n_rows, size, n_sides, &p[0], &low[0], &high[0], &beta[0], NULL, NULL, 0
         )
+        self.solver.observer = observer
         try:
             with nogil:
                 self.solver.solve(problem, Rules(tol, max_steps, floor, exact), worker)
@@ -115,7 +119,7 @@ cdef class KernelSolver:
             with nogil:
                 self.solver.salvage(worker)
         finally:
-            worker.interruptible = False
+            worker.interruptible, self.solver.observer = False, None
         outcome = &self.solver.outcome
         return Outcome(
             STATUSES[<int>outcome.status], (outcome.level[0], outcome.level[1]),

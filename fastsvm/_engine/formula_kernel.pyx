@@ -20,19 +20,22 @@ cdef class FormulaKernel(Kernel):
             self.resident_precision = SINGLE if resident == 32 else DOUBLE
             self.resident = PackedRows(packer, rows, self.resident_precision, worker)
             self.extent = self.resident.extent
-        if not 1e-30 < self.extent.whole < 1e30:  # unknown, or out of single-precision range
-            self.extent = Extent(0, 0)
-            for start in range(0, self.n_rows, self.batch):
-                stop = min(start + self.batch, self.n_rows)
-                self._include(PackedRows(packer, rows, DOUBLE, worker, start, stop))
+        else:  # as if it were resident in single precision, so that both give the same bits
+            self._measure(SINGLE, worker)
+        if not 1e-30 < self.extent.whole < 1e30:  # out of single-precision range
+            self._measure(DOUBLE, worker)
         self.peak, self.error = packer.peak(self.extent), packer.error(self.extent)
         self.definite = packer.formula.shape != SIGMOID and not (
             packer.formula.shape == POLYNOMIAL and packer.formula.shift < 0
         )
 
-    def _include(self, PackedRows some):
-        self.extent.whole = max(self.extent.whole, some.extent.whole)
-        self.extent.multiplied = max(self.extent.multiplied, some.extent.multiplied)
+    def _measure(self, Precision precision, Worker worker):
+        self.extent = Extent(0, 0)
+        for start in range(0, self.n_rows, self.batch):
+            stop = min(start + self.batch, self.n_rows)
+            some = PackedRows(self.packer, self.rows, precision, worker, start, stop).extent
+            self.extent.whole = max(self.extent.whole, some.whole)
+            self.extent.multiplied = max(self.extent.multiplied, some.multiplied)
 
     cdef int obtain(
         self, Precision precision, Rows rows, Span* span, Packed* out, Worker worker,

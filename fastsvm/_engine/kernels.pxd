@@ -24,6 +24,7 @@ cdef class Kernel:
     cdef bint definite  # known to be positive semi-definite
     cdef bint cheap_sums  # `accumulate` costs far less than the values that it stands for
     cdef Py_ssize_t batch  # the most sources for one sweep
+    cdef Py_ssize_t turn  # if not 0, the size of the pool: large where a round has a fixed cost
 
     # out[s][t] = K[sources[s], targets[t]], in `precision`
     cdef int store(

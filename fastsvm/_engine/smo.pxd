@@ -43,6 +43,7 @@ cdef class Solver:
     cdef Extremes extremes
     cdef Precision scan_precision
     cdef Rules rules
+    cdef object observer  # None, or called after each round, when β is feasible
     cdef double squared_norm, first_gap, audited_gap, recalled_gap
     cdef Py_ssize_t audited_round, stiff_rounds
     cdef bint stale  # the objective has added up gains that a rough block misjudged

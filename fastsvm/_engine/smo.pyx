@@ -86,6 +86,9 @@ cdef class Solver:
             if self.outcome.steps >= rules.max_steps:
                 return self.conclude(STEP_LIMIT)
             self.advance(gap, worker)
+            if self.observer is not None:
+                with gil:
+                    self.observer()
 
     cdef int begin(self, Problem problem, Rules rules, Worker worker) except -1 nogil:
         cdef Py_ssize_t n = problem.n_variables + 1

@@ -152,6 +152,8 @@ cdef class Selector:
         and the work moves to the scan, which every thread shares.
         """
         cdef Py_ssize_t small = min(pool.capacity, <Py_ssize_t>SMALL_POOL)
+        if pool.gram.kernel.turn:
+            return min(pool.capacity, pool.gram.kernel.turn)
         if pool.size == 0:
             self.revisiting = False
         elif pool.size > small // 2 and pool.move.steps > REVISITS * pool.move.rows.size:

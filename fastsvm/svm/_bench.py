@@ -1,6 +1,7 @@
 """Share a fit's threads and kernel cache out among its problems."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -35,6 +36,7 @@ class Bench(NamedTuple):
     limits: Limits
     kernel: _core.Kernel
     positions: Array
+    observer: Callable[[Floats], None] | None = None  # sees the variables after each round
 
     def solve(
         self,
@@ -61,6 +63,7 @@ class Bench(NamedTuple):
             n_sides=n_sides,
             floor=floor,
             exact=exact,
+            observer=self.observer and partial(self.observer, beta),
         )
         if outcome.status == _core.Status.OVERFLOW:
             raise ValueError("The objective overflows; lower C or the weights, or scale X and y.")

@@ -17,6 +17,7 @@ from fastsvm._voting import pair_list, pairs, standings
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Bench
 from fastsvm.svm._calibration import calibrate, fold_weights
+from fastsvm.svm._checkpoint import EVERY, Location
 from fastsvm.svm._dual import Solution, Start, constant
 from fastsvm.svm._machine import KernelMachine
 from fastsvm.svm._model import is_positive
@@ -50,9 +51,21 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
     decision_function_shape: str
     random_state: Any
 
-    def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
-        """Train on rows `X` with labels `y`. A row of weight w counts as w rows."""
-        return self._fit(X, y, sample_weight)
+    def fit(
+        self,
+        X: MatrixLike,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        checkpoint: Location = None,
+        checkpoint_every: float = EVERY,
+    ) -> Self:
+        """Train on rows `X` with labels `y`. A row of weight w counts as w rows.
+
+        `checkpoint` is the path of a file that records the fit's progress every
+        `checkpoint_every` seconds. If the file exists, the fit goes on from there.
+        """
+        return self._fit(X, y, sample_weight, checkpoint, checkpoint_every)
 
     def predict(self, X: MatrixLike) -> Array:
         """The class with the most votes or, under `probability=True`, the most probable."""
@@ -180,7 +193,9 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         factors = targets.factors[targets.codes[merger.ids]]
         folds = None
         if self._calibrated:
-            folds = factors * fold_weights(merger.positions, targets.codes, weights, self.random_state)
+            folds = factors * fold_weights(
+                merger.positions, targets.codes, weights, self.random_state
+            )
         return Weighting(factors * merger.merge(weights), folds)
 
     def _resumes(self, targets: Labels) -> bool:
@@ -209,8 +224,9 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         if weighting.folds is not None:
             folds = factors * weighting.folds[:, bench.positions]
             n_rivals, nu = max(1, len(problems.groups) - 1), hasattr(self, "nu")
+            unobserved = bench._replace(observer=None)
             sigmoid = calibrate(
-                bench, solve, signs, folds, solution, n_rivals=n_rivals, keep_far_rows=nu
+                unobserved, solve, signs, folds, solution, n_rivals=n_rivals, keep_far_rows=nu
             )
         return problems.piece(bench, weights, solution, sigmoid)
 

@@ -14,6 +14,7 @@ from fastsvm.svm._plan import evenly
 
 BLOCK_SIDE = 1024  # so that a block takes 8 MB, and a kernel's own temporaries stay small
 SAMPLE_ROWS = 64
+PROBE_ROWS = 8
 MAX_ASYMMETRY = 1e-4  # of the largest value
 
 KernelFunction = Callable[[Any, Any], Any]
@@ -59,6 +60,13 @@ def callable_kernel(function: KernelFunction, X: Any) -> _core.Kernel:
         count(X),
         _peak(call(function, some, some)),
     )
+
+
+def probe(function: KernelFunction, X: Any) -> Array:
+    """Every row's kernel values with a few of them, rounded so that they repeat."""
+    blocks = _blocks(function, X, evenly(count(X), PROBE_ROWS), X, np.arange(count(X)))
+    with np.errstate(over="ignore"):
+        return np.hstack([block.astype(np.float32) for _, _, block in blocks])
 
 
 def matrix_kernel(K: Matrix) -> _core.Kernel:

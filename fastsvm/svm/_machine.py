@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -15,10 +15,12 @@ from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
 from fastsvm._core import Outcome, Status
 from fastsvm._input import as_items, as_matrix, as_weights
+from fastsvm._remote import RemoteRows, suited_to
 from fastsvm._resources import cache_bytes, threads_for
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Bench, Limits
+from fastsvm.svm._checkpoint import Checkpoint, Location, Solve, digest
 from fastsvm.svm._dual import Solution, Start
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
@@ -43,6 +45,7 @@ RULES = {
     "probability": rules.BOOLEAN | rules.one_of("deprecated"),  # scikit-learn's word for False
     "shrinking": rules.BOOLEAN,
 }
+DECISIVE = ("kernel", "gamma", "degree", "coef0", "C", "nu", "epsilon", "tol")
 CAUSES = {
     Status.STEP_LIMIT: "it reached its limit of steps. Scale the columns of X, lower C, or raise "
     "max_iter",
@@ -97,7 +100,7 @@ class KernelEstimator(BaseEstimator):
         control = RunControl(
             name, max_time=self.max_time, verbose=self.verbose, measure=self._measure
         )
-        X = self._check_X(X, reset=reset)
+        X = X if isinstance(X, RemoteRows) else self._check_X(X, reset=reset)
         budget = cache_bytes(self.cache_size, self.n_jobs)
         limits = Limits(getattr(self, "tol", 0.0), self.max_iter, budget)
         n_threads = 1  # a callable need not be safe to run in threads
@@ -106,7 +109,7 @@ class KernelEstimator(BaseEstimator):
             cycles = n_fits * n_rows * (1000 + n_rows * (4 + X.size / n_rows / 32))
             n_threads = threads_for(cycles, self.n_jobs)
         with control.team(n_threads) as team:
-            yield Training(X, self.kernel, team, control, limits)
+            yield suited_to(X, Training)(X, self.kernel, team, control, limits)
 
     def _check_X(self, X: MatrixLike, *, reset: bool) -> Matrix:
         if not reset and "_model" not in vars(self):
@@ -159,14 +162,15 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
     _limits: Floats  # by score: the bound on a coefficient, for each unit of weight
 
     @all_or_nothing
-    def _fit(self, X: MatrixLike, y: Any, sample_weight: Any) -> Self:
+    def _fit(self, X: MatrixLike, y: Any, sample_weight: Any, path: Location, every: float) -> Self:
+        checkpoint = None if path is None else Checkpoint(path, every)
         with self._training(X) as training:
             weights = as_weights(sample_weight, training.n_rows)
             targets = self._check_targets(y, weights)
             problems = self._problems(training, targets, weights)
             weighting = self._weighting(problems, targets, weights)
             space = training.space(self._definition(training, weights), balanced=self._balanced)
-            pieces = self._solve_all(training, space, problems, weighting, self._resumes(targets))
+            pieces = self._solve_all(training, space, problems, weighting, targets, checkpoint)
         self._adopt(space, targets, problems.terms(pieces, spread=True), pieces)
         warn_of_early_stops(type(self).__name__, [piece.solution.outcome for piece in pieces])
         return self
@@ -177,10 +181,11 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
         space: Space,
         problems: Problems,
         weighting: Weighting,
-        resume: bool,
+        targets: Targets,
+        checkpoint: Checkpoint | None,
     ) -> list[Piece]:
         starts = None
-        if resume:
+        if self._resumes(targets):
             terms = self._model.weights
             terms = sp.coo_array(
                 (terms.data, (terms.row, self.support_[terms.col])),
@@ -188,14 +193,39 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
             )
             starts = problems.starts(terms, self._limits)
 
-        def solve(index: int, bench: Bench) -> Piece:
-            start = starts(index, bench) if starts else None
+        def solve(index: int, bench: Bench, start: Start | None) -> Piece:
             return self._solve_piece(problems, index, bench, weighting, start)
 
-        reused = weighting.folds is not None
-        pieces = problems.run(training.team, space.kernel, training.limits, solve, reused=reused)
+        keeping: AbstractContextManager[Solve] = nullcontext(solve)
+        if checkpoint is not None:
+            identity = self._identity(training, problems, weighting)
+            keeping = checkpoint.keeping(identity, problems, getattr(self, "C", 1.0), solve)
+        with keeping as resume:
+            pieces = problems.run(
+                training.team,
+                space.kernel,
+                training.limits,
+                lambda index, bench: resume(index, bench, starts(index, bench) if starts else None),
+                reused=weighting.folds is not None,
+            )
         training.control.show_gap(max([piece.solution.outcome.gap for piece in pieces]))
         return pieces
+
+    def _identity(
+        self, training: Training, problems: Problems, weighting: Weighting
+    ) -> dict[str, Any]:
+        """All that decides the optimum, whatever the storage, the threads and the cache."""
+        identity: dict[str, Any] = {"estimator": type(self).__name__}
+        for name in DECISIVE:
+            if (value := getattr(self, name, None)) is not None:
+                value = "callable" if callable(value) else value
+                identity[name] = value if isinstance(value, str) else float(value)
+        identity["probability"] = weighting.folds is not None
+        merger = problems.merger
+        rows = training.digests(self.kernel), merger.ids, merger.weights
+        labels = np.array([len(group) for group in problems.groups])
+        targets = problems.targets(0, np.arange(len(merger.ids)))
+        return identity | {"data": digest(*rows, labels, targets, *weighting)}
 
     def _solve_piece(
         self,

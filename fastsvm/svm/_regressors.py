@@ -11,6 +11,7 @@ from fastsvm._parameters import POSITIVE_OR_INFINITE, store_parameters
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.svm import _dual
 from fastsvm.svm._bench import Bench
+from fastsvm.svm._checkpoint import EVERY, Location
 from fastsvm.svm._machine import RULES, KernelMachine
 from fastsvm.svm._model import is_positive
 from fastsvm.svm._problems import Piece, Problems
@@ -35,9 +36,20 @@ class SingleMachine(KernelMachine[Floats]):
 
 
 class KernelRegressor(RegressorMixin, SingleMachine):
-    def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
-        """Train on rows `X` with targets `y`. A row of weight w counts as w rows."""
-        return self._fit(X, y, sample_weight)
+    def fit(
+        self,
+        X: MatrixLike,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        checkpoint: Location = None,
+        checkpoint_every: float = EVERY,
+    ) -> Self:
+        """Train on rows `X` with targets `y`. A row of weight w counts as w rows.
+
+        `checkpoint` and `checkpoint_every` are as for `SVC.fit`.
+        """
+        return self._fit(X, y, sample_weight, checkpoint, checkpoint_every)
 
     def predict(self, X: MatrixLike) -> Floats:
         """The estimate for each row."""
@@ -166,9 +178,20 @@ class OneClassSVM(OutlierMixin, SingleMachine):
     ) -> None:
         store_parameters(locals())
 
-    def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train on rows `X`; `y` is ignored. A row of weight w counts as w rows."""
-        return self._fit(X, y, sample_weight)
+    def fit(
+        self,
+        X: MatrixLike,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        checkpoint: Location = None,
+        checkpoint_every: float = EVERY,
+    ) -> Self:
+        """Train on rows `X`; `y` is ignored. A row of weight w counts as w rows.
+
+        `checkpoint` and `checkpoint_every` are as for `SVC.fit`.
+        """
+        return self._fit(X, y, sample_weight, checkpoint, checkpoint_every)
 
     def predict(self, X: MatrixLike) -> Array:
         """1 for a row inside the boundary, and -1 for an outlier."""

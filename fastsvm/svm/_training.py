@@ -1,6 +1,7 @@
 """What the problems of one fit share: the data, its kernel, the threads and the memory."""
 
 import math
+import mmap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ import scipy.sparse as sp
 from fastsvm import _core
 from fastsvm._control import RunControl
 from fastsvm._input import count, take
+from fastsvm._resources import memory_limit
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Limits
@@ -18,6 +20,16 @@ from fastsvm.svm._duplicates import Merger
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import Formula, Plan, make_plan
+
+SMALL_COPY = 4 << 20  # bytes; joblib maps whatever it passes to its workers from 1 MB up
+
+
+def _is_mapped(X: Matrix) -> bool:
+    """Whether the values of X lie in a memory map."""
+    owner = X.data if sp.issparse(X) else X
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    return isinstance(owner, mmap.mmap)
 
 
 def is_built_in(kernel: Any) -> bool:
@@ -77,6 +89,12 @@ class Training:
             )
         return Merger(firsts, weights, groups, n_groups)
 
+    def digests(self, kernel: Any) -> Array:
+        """Numbers that stand for each row's values, or for what a callable `kernel` makes of it."""
+        if callable(kernel):
+            return _given.probe(kernel, self.X)
+        return self._summaries["digest"]
+
     def scale_gamma(self, weights: Floats) -> float:
         """1 / (n_features * X.var()), with each row counted `weights` times."""
         used = weights > 0
@@ -105,7 +123,12 @@ class Training:
         if shifted:
             shift = np.zeros(plan.n_columns)
             shift[plan.dense_columns] = plan.centre
-        return Space(self.X, definition, self.kernel(plan), shift)
+        return Space(self.X, definition, self.kernel(plan, resident=self._may_copy(plan)), shift)
+
+    def _may_copy(self, plan: Plan) -> bool:
+        """Whether to keep the rows packed in single precision, or pack them at each visit."""
+        size = self.n_rows * (20 + 4 * len(plan.centre) + 8 * plan.sparse_size)
+        return size <= (SMALL_COPY if _is_mapped(self.X) else memory_limit() / 4)
 
     def kernel(self, plan: Plan, *, resident: bool = True, raw: bool = False) -> _core.Kernel:
         """`resident` keeps a single-precision copy of the rows; `raw` gives inner products."""
