@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from fastsvm._typing import Matrix
 
@@ -10,24 +10,28 @@ T = TypeVar("T")
 
 
 class RemoteRows(ABC):
-    """Stands for X in `fit`. Its values are checked, and its columns are already recorded."""
+    """Stands for X in `fit`."""
 
     shape: tuple[int, int]
     size: int  # stored entries
+
+    @abstractmethod
+    def as_matrix(self, estimator: Any) -> Self:
+        """Do what `_input.as_matrix` does at the start of a fit, where the rows lie."""
 
     @abstractmethod
     def __getitem__(self, index: Any) -> Matrix:
         """Bring some rows here, or some columns of them."""
 
     @abstractmethod
-    def stand_in(self, kind: type[T]) -> type[T]:
-        """The subclass of `kind` that works on these rows."""
+    def stand_in(self, local: T) -> T:
+        """What does the work of a class or function on these rows."""
 
     @abstractmethod
     def with_all_rows(self, job: Callable[[int, Any], T], count: int) -> list[T]:
         """`job(index, X)` for each index, side by side, each where it has the whole of X."""
 
 
-def suited_to(X: Any, kind: type[T]) -> type[T]:
-    """`kind`, a class that touches the rows of X, or what does its work if they are remote."""
-    return X.stand_in(kind) if isinstance(X, RemoteRows) else kind
+def suited_to(X: Any, local: T) -> T:
+    """A class or function that touches the rows of X, or its stand-in if they are remote."""
+    return X.stand_in(local) if isinstance(X, RemoteRows) else local
