@@ -15,8 +15,8 @@ _NAMES = {
     "multiclass": "OneVsOneClassifier OneVsRestClassifier",
     "naive_bayes": "BernoulliNB CategoricalNB ComplementNB GaussianNB MultinomialNB",
     "neural_network": "MLPClassifier",
-    "svm": "SVC SVCCV SVR SVRCV LinearSVC LinearSVR NuSVC NuSVR OneClassSVM check_mercer",
-    "svm._kernel_perceptron": "KernelPerceptron",
+    "svm": "SVC SVCCV SVR SVRCV KernelPerceptron LinearSVC LinearSVR NuSVC NuSVR OneClassSVM "
+    "check_mercer",
     "tree": "DecisionTreeClassifier",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}

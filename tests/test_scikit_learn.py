@@ -43,7 +43,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("name", [*fastsvm.svm.__all__, *fastsvm.multiclass.__all__])
 def test_public_names_take_scikit_learns_parameters(name):
     module = "multiclass" if name.startswith("OneVs") else "svm"
-    assert_same_parameters(name, module, but=("cache_size", "break_ties", "probability"))
+    assert_same_parameters(name, module, but=("cache_size", "break_ties", "probability", "intercept_scaling"))
 
 
 def test_pipeline_in_a_parallel_grid_search():

@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, uint16_t, uint64_t
 from libc.string cimport memset
 
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
-from fastsvm._engine.rows cimport Row, column_at, row_at
+from fastsvm._engine.rows cimport Row, column_at, index_at, row_at
 from fastsvm._engine.team cimport ROW_SCRATCH, TARGET_VALUES
 
 cdef enum:
@@ -206,10 +206,6 @@ cdef int gather_task(void* context, Py_ssize_t index, Worker worker) except -1 n
 
 cdef inline Py_ssize_t cursor_stride(Columns columns) noexcept nogil:
     return columns.matrix.n_columns + LINE // 4
-
-
-cdef inline Py_ssize_t index_at(const char* indices, bint wide, Py_ssize_t k) noexcept nogil:
-    return (<const int64_t*>indices)[k] if wide else (<const int32_t*>indices)[k]
 
 
 cdef double majority(Columns columns, int column) noexcept nogil:

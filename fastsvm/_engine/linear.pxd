@@ -64,7 +64,7 @@ cdef struct Ascent:
     unsigned char* idle  # by row: idle visits in a row, up to a limit
     double* scratch  # 4 max(width, GROUP) numbers
 
-# `scratch` is for HEIGHT rows, each of `scratch_size` bytes, and then HEIGHT × width numbers.
+# `scratch` is for HEIGHT rows, each of `scratch_size` bytes, and then as many lines of scores.
 # `sums` are two lines of max(width, GROUP) numbers. With a width of 1, each line must be added up.
 cdef struct LinearLoops:
     void (*sweep)(const Sweep* job, Span span, char* scratch) noexcept nogil

@@ -33,7 +33,7 @@ cdef double* numbers(array, Py_ssize_t n_rows, Py_ssize_t width) except? NULL:
 cdef char* row_scratch(Rows rows, Py_ssize_t width, Worker worker) except NULL nogil:
     return reserve(
         &worker.scratch[<int>ROW_SCRATCH],
-        HEIGHT * round_up(rows.scratch_size, LINE) + HEIGHT * width * sizeof(double),
+        HEIGHT * (round_up(rows.scratch_size, LINE) + round_up(width * sizeof(double), LINE)),
     )
 
 
@@ -81,6 +81,7 @@ def sweep(
     cdef Py_ssize_t n = rows.n_rows, d = rows.n_columns, width = (T if W is None else W).shape[1]
     require(not moments or width == 1 or width % GROUP == 0, "The width is not whole groups.")
     require((W is None) == (intercept is None), "Weights come with an intercept.")
+    cdef Py_ssize_t size
     cdef SweepJob job
     job.sweep = Sweep(
         <void*>rows, width, numbers(W, d, width), numbers(intercept, 1, width),
@@ -90,16 +91,18 @@ def sweep(
     job.n_tasks = <Py_ssize_t>min(entries / TASK_ENTRIES, 32.0 * worker.team.size) + 1
     if moments:  # each task has sums of its own, which must cost less than its rows
         job.n_tasks = min(job.n_tasks, worker.team.size, <Py_ssize_t>(entries / d / 2) + 1)
-        sums = lined_zeros(job.n_tasks, moments, d + 1, width)
-        job.sweep.sums, job.stride = <double*>address(sums), moments * (d + 1) * width
+        size = (d + 1) * width
+        job.stride = round_up(moments * size, GROUP) + 2 * GROUP  # tasks share no cache line
+        sums = lined_zeros(job.n_tasks, job.stride)
+        job.sweep.sums = <double*>address(sums)
         if moments > 1:
-            job.sweep.squares = job.sweep.sums + (d + 1) * width
+            job.sweep.squares = job.sweep.sums + size
     with nogil:
         worker.split(sweep_task, &job, job.n_tasks, entries * width / GROUP + entries)
     if moments:
         for index in range(1, job.n_tasks):
             sums[0] += sums[index]
-        return sums[0]
+        return sums[0, :moments * size].reshape(moments, d + 1, width)
 
 
 def gather(
@@ -140,6 +143,7 @@ def distances(
     cdef Py_ssize_t i
     with nogil:
         for i in range(out.shape[0]):
+            rows.fetch(first + min(i + 16, out.shape[0] - 1), 128)
             out[i] = loops.distance(rows.read(first + i, scratch), &centre[0], &scales[0], empty)
             if i % 256 == 0:
                 worker.poll()

@@ -1,5 +1,7 @@
 # Read access to the caller's matrix, whatever its storage. Nothing is copied or written.
 
+from libc.stdint cimport int32_t, int64_t
+
 cdef enum Number:
     FLOAT64
     FLOAT32
@@ -58,3 +60,7 @@ cdef inline Span part_of(Span span, Py_ssize_t start, Py_ssize_t size) noexcept 
 
 cdef inline Py_ssize_t column_at(Row row, Py_ssize_t entry) noexcept nogil:
     return row.columns[entry] if row.columns != NULL else entry
+
+
+cdef inline Py_ssize_t index_at(const char* indices, bint wide, Py_ssize_t k) noexcept nogil:
+    return (<const int64_t*>indices)[k] if wide else (<const int32_t*>indices)[k]

@@ -38,10 +38,6 @@ cdef inline void widen(
             out[k] = (<const number*>(<const char*>first + k * stride))[0]
 
 
-cdef inline Py_ssize_t index_at(const char* indices, bint wide, Py_ssize_t k) noexcept nogil:
-    return (<const int64_t*>indices)[k] if wide else (<const int32_t*>indices)[k]
-
-
 cdef inline void fetch_bytes(const char* first, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t line
     for line in range(size // LINE + 1):

@@ -14,7 +14,8 @@ FINAL_FORCING = 0.01  # for a step so small that it may end the fit
 GRAM_DOUBT, DIAGONAL_DOUBT = 1e2, 1e4
 ROUGH_STEPS = 40  # more than this, and the Gram matrices may need double precision
 MAX_STEPS = 500
-FIRST_PASSES = 40  # Gram matrices that cost less are formed at once; others when they would pay
+FIRST_PASSES = 40  # Gram matrices that cost less are formed at once
+IMPATIENCE = 4  # others are formed once steps have cost this many times less than they would
 FRESH_PASSES = 4  # those that cost less are formed for every direction
 
 
@@ -49,7 +50,7 @@ class ConjugateGradients:
             cheap = FRESH_PASSES * whole if not batch.objective.kinked else math.inf
         else:
             cheap = FIRST_PASSES * whole
-        fresh = gram < math.inf and gram <= max(cheap, self.spent)
+        fresh = gram < math.inf and gram <= max(cheap, IMPATIENCE * self.spent)
         if fresh or not metric.factors:
             metric.update(h, columns if fresh else None)
             self.spent *= not fresh

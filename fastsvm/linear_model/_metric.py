@@ -8,7 +8,7 @@ changes with a column's unit or offset.
 import math
 
 import numpy as np
-from scipy.linalg.lapack import dpotrs
+from scipy.linalg.blas import dtrsv
 
 from fastsvm import _core, _linear_core
 from fastsvm._typing import Array, Floats
@@ -193,7 +193,7 @@ class Metric:
         if not self.factors:
             np.divide(reduced, self.diagonal, out=D[:-1])
         for column, factor in self.factors.items():
-            D[:-1, column] = dpotrs(factor, reduced[:, column])[0]
+            D[:-1, column] = dtrsv(factor, dtrsv(factor, reduced[:, column], trans=1))
         if batch.objective.constant:
             D[-1] = G[-1] / centring.mass - np.einsum("ij,ij->j", centring.means, D[:-1])
         if batch.objective.coupled:  # adding the same to every class changes no loss

@@ -1,6 +1,7 @@
 """Support vector machines."""
 
 from fastsvm.svm._classifiers import SVC, NuSVC
+from fastsvm.svm._kernel_perceptron import KernelPerceptron
 from fastsvm.svm._linear import LinearSVC, LinearSVR
 from fastsvm.svm._mercer import check_mercer
 from fastsvm.svm._regressors import SVR, NuSVR, OneClassSVM
@@ -11,6 +12,7 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "KernelPerceptron",
     "LinearSVC",
     "LinearSVR",
     "NuSVC",

@@ -1,6 +1,6 @@
 # The loss and its derivatives over many rows, for Newton's method and for the duality gap.
 
-from fastsvm._engine.linear cimport GROUP, LOGISTIC, Point
+from fastsvm._engine.linear cimport LOGISTIC, Point
 
 
 cdef inline void add_to(double* sums, vec value) noexcept nogil:

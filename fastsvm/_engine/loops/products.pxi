@@ -1,8 +1,12 @@
 # Passes over the data: scores, gradients, and products with the Hessian.
 
-from fastsvm._engine.linear cimport Sweep
+from fastsvm._engine.linear cimport GROUP, Sweep
 from fastsvm._engine.memory cimport LINE, round_up
 from fastsvm._engine.rows cimport Rows, Span
+
+cdef enum:
+    SWEEP_AHEAD = 1024  # entries; fetching the start of each row early hides memory's latency
+    CACHED_ENTRIES = 1 << 21  # so few stay in the processor's caches
 
 
 cdef inline bint any_of(const double* values, Py_ssize_t size) noexcept nogil:
@@ -28,23 +32,25 @@ cdef inline void sweep_block(
     double* t,
 ) noexcept nogil:
     cdef double* totals = job.sums + (<Rows>job.rows).n_columns * width
+    cdef double* line
     cdef double mean
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, first
     cdef int r
     if job.W != NULL:
         multiply_rows(rows, height, job.W, width, t)
     for r in range(height):
+        line, first = t + r * line_for(width), ids[r] * width
         for k in range(width):
             if job.W == NULL:
-                t[r * width + k] = job.T[ids[r] * width + k]
+                line[k] = job.T[first + k]
             elif job.T == NULL:
-                t[r * width + k] += job.intercept[k]
+                line[k] += job.intercept[k]
             else:
-                job.T[ids[r] * width + k] = t[r * width + k] + job.intercept[k]
+                job.T[first + k] = line[k] + job.intercept[k]
         if job.h != NULL:
-            mean = coupled_mean(job.h + ids[r] * width, t + r * width, width) if job.coupled else 0
+            mean = coupled_mean(job.h + first, line, width) if job.coupled else 0
             for k in range(width):
-                t[r * width + k] = job.h[ids[r] * width + k] * (t[r * width + k] - mean)
+                line[k] = job.h[first + k] * (line[k] - mean)
     if job.sums != NULL:
         add_rows(rows, height, t, width, job.sums, False)
         for r in range(height):
@@ -62,8 +68,13 @@ cdef inline void sweep_rows(
     cdef const double* needed = <const double*>job.T if job.W == NULL else job.h
     cdef Row rows[HEIGHT]
     cdef Py_ssize_t ids[HEIGHT]
-    cdef Py_ssize_t row, count = 0
-    for row in range(span.first, span.first + span.size):
+    cdef Py_ssize_t row, later, count = 0, stop = span.first + span.size
+    cdef Py_ssize_t ahead = 1 + <Py_ssize_t>(SWEEP_AHEAD / ((<Rows>job.rows).mean_size + 1))
+    cdef bint distant = (<Rows>job.rows).n_rows * (<Rows>job.rows).mean_size > CACHED_ENTRIES
+    for row in range(span.first, stop):
+        later = min(row + ahead, stop - 1)
+        if distant and (needed == NULL or any_of(needed + later * width, width)):
+            (<Rows>job.rows).fetch(later, SWEEP_AHEAD // 8)
         if needed != NULL and not any_of(needed + row * width, width):
             continue
         ids[count], rows[count] = row, (<Rows>job.rows).read(row, scratch + count * size)
@@ -81,6 +92,8 @@ cdef inline void sweep_rows(
 cdef void sweep(const Sweep* job, Span span, char* scratch) noexcept nogil:
     if job.width == 1:
         sweep_rows(job, span, scratch, 1)
+    elif job.width == GROUP:
+        sweep_rows(job, span, scratch, GROUP)
     else:
         sweep_rows(job, span, scratch, job.width)
 

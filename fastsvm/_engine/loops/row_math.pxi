@@ -10,6 +10,11 @@ cdef inline loose_vec* vectors(const double* numbers) noexcept nogil:
     return <loose_vec*>numbers
 
 
+cdef inline Py_ssize_t line_for(Py_ssize_t width) noexcept nogil:
+    """The room that one row's scores take up."""
+    return 1 if width == 1 else (width + LANES - 1) // LANES * LANES
+
+
 cdef inline double sparse_dot(Row row, const double* w) noexcept nogil:
     cdef double sums[4]
     cdef Py_ssize_t k, chunk
@@ -70,17 +75,15 @@ cdef inline void dots_in_lanes(
                     sums[r][v] = madd(splat(rows[r].values[at]), weights, sums[r][v])
         k += 1 if two else 2
     for r in range(height):
+        store(out + r * line_for(width), sums[r][0] if two else sums[r][0] + sums[r][1])
         if two:
-            store(out + r * width, sums[r][0])
-            store_part(out + r * width + LANES, sums[r][1], count - LANES)
-        else:
-            store_part(out + r * width, sums[r][0] + sums[r][1], count)
+            store(out + r * line_for(width) + LANES, sums[r][1])
 
 
 cdef inline void multiply_rows(
     const Row* rows, int height, const double* W, Py_ssize_t width, double* out
 ) noexcept nogil:
-    """out[r] = rows[r] W"""
+    """Line r of `out` = rows[r] W"""
     cdef Py_ssize_t first = 0
     if width == 1 and rows[0].columns != NULL:
         out[0] = sparse_dot(rows[0], W)
