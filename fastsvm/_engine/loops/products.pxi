@@ -69,12 +69,12 @@ cdef inline void sweep_rows(
     cdef Row rows[HEIGHT]
     cdef Py_ssize_t ids[HEIGHT]
     cdef Py_ssize_t row, later, count = 0, stop = span.first + span.size
-    cdef Py_ssize_t ahead = 1 + <Py_ssize_t>(SWEEP_AHEAD / ((<Rows>job.rows).mean_size + 1))
+    cdef Py_ssize_t ahead = HEIGHT + <Py_ssize_t>(SWEEP_AHEAD / ((<Rows>job.rows).mean_size + 1))
     cdef bint distant = (<Rows>job.rows).n_rows * (<Rows>job.rows).mean_size > CACHED_ENTRIES
     for row in range(span.first, stop):
         later = min(row + ahead, stop - 1)
         if distant and (needed == NULL or any_of(needed + later * width, width)):
-            (<Rows>job.rows).fetch(later, SWEEP_AHEAD // 8)
+            (<Rows>job.rows).fetch(later, SWEEP_AHEAD)
         if needed != NULL and not any_of(needed + row * width, width):
             continue
         ids[count], rows[count] = row, (<Rows>job.rows).read(row, scratch + count * size)
