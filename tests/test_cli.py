@@ -35,6 +35,7 @@ def files(tmp_path, monkeypatch):
     notes = [f"word{label} and some {k % 7}x {k % 11}y" for k, label in enumerate(y)]
     pd.DataFrame({"note": notes, "label": LABELS}).to_csv("notes.csv", index=False)
     fastsvm.dump_svmlight_file(X, y, "trees.svm")
+    Path("huge.svm").write_text("0 1:1\n1 200000000:1\n")
 
 
 def run(line, status=0):
@@ -89,6 +90,8 @@ def test_every_estimator_has_a_recipe():
 def test_the_default_model_follows_the_data():
     for data, model in {"trees.svm": "SVC", "heights.csv": "SVR", "notes.csv": "LinearSVC"}.items():
         assert report(f"train {data} -o m")["model"].startswith(f"{model}(")
+    fastsvm.dump_svmlight_file(X, X[:, 1].round(), "prices.svm")
+    assert report("train prices.svm -o m")["model"].startswith("SVR(")
     assert report("train notes.csv -o m --probability")["model"] == "LogisticRegression()"
     assert report("train trees.csv -o m --multiclass ovr")["model"].startswith("OneVsRest")
 
@@ -211,6 +214,8 @@ def test_models_saved_from_python_are_used_too():
         ("train trees.csv -o m -l kind", 1, "no column 'kind'"),
         ("train trees.csv -o m -m svr", 1, "'ash' is not"),
         ("train trees.csv -o m --plot m.doc", 1, ".png"),
+        ("train huge.svm -o m", 1, "row 2 has an index"),
+        ("train heights.csv -o m -m svc", 1, "Most labels"),
         ("predict trees.csv trees.csv", 1, "not a fastsvm model"),
         ("svm-train absent", 1, "absent: No such file"),
     ],

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import fastsvm
 from tests.fuzzing import mutant_models, mutants
-from tests.saved_models import FOLDER, LABELS, NUMBERS, SAMPLES, fitted, outputs
+from tests.saved_models import FOLDER, LABELS, NUMBERS, SAMPLES, TABLE, fitted, outputs
 
 
 def saved(model):
@@ -84,6 +84,21 @@ def test_files_of_format_version_1_still_open(name):
 )
 def test_unusual_parameters_and_scikit_learns_steps(model):
     assert_same_outputs(model.fit(NUMBERS, LABELS), loaded(saved(model)), NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y"),
+    [
+        (fastsvm.OneVsRestClassifier(fastsvm.CategoricalNB()), TABLE[["soil"]], LABELS),
+        (fastsvm.OneVsOneClassifier(fastsvm.SVC(kernel="precomputed")), NUMBERS @ NUMBERS.T, LABELS),
+        (fastsvm.OneVsRestClassifier(fastsvm.MultinomialNB()), NUMBERS, NUMBERS > [1, 0, 9]),
+        (fastsvm.DecisionTreeClassifier(), NUMBERS, np.column_stack([LABELS, LABELS[::-1]])),
+        (fastsvm.SVR(epsilon=9), NUMBERS, NUMBERS[:, 0]),
+    ],
+    ids=["categories", "pairwise", "multi-label", "multi-output", "no vectors"],
+)
+def test_unusual_inputs_and_targets(model, X, y):
+    assert_same_outputs(model.fit(X, y), loaded(saved(model)), X)
 
 
 def test_code_is_neither_saved_nor_loaded(tmp_path):

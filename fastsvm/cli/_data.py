@@ -29,13 +29,16 @@ STARTS = {  # of a file whose name does not say
     rb"(?m)^([-+.,\deE]*[ \t]+)?(qid|\d+):[-+.\d]+([ \t]|\r?$)": "libsvm",
     rb"(?m)^[^#\n:]*[,;|\t]": "csv",
 }
-LABEL_NAMES = ("label", "labels", "target", "class", "y")
+LABEL_NAMES = ("label", "labels", "target", "class")
 ROW_NAMES = re.compile(r"id|index|row ?_?id|unnamed1|unnamed: 0").fullmatch
 ONE_LABEL = "This command takes one label for a row; for several, use OneVsRestClassifier."
 STRAYS = ".,;'\""
 NO_LABEL = ("", "?")
 MIN_ROWS_TO_JUDGE = 30  # whether a column's values are too various to learn from
-MAX_CLASSES_OF_FRACTIONS = 20
+FEW_CLASSES = 20
+RARE = 0.1  # the share of labels that occur once, above which whole numbers are amounts
+# A model has numbers for every column, so an index far beyond the data is taken for a mistake.
+ANY_WIDTH, MAX_COLUMNS_PER_ENTRY = 1 << 24, 100
 
 
 class Examples(NamedTuple):
@@ -103,6 +106,7 @@ def as_labels(numbers: Array) -> Array:
 def find_label(table: Any, label: str | None) -> str:
     if label is None:
         usual = [name for name in table.names if key_of(name) in LABEL_NAMES]
+        usual = usual or [name for name in table.names if key_of(name) == "y"]
         if len(usual) != 1:
             raise ValueError(f"Name the label column with --label: one of {listed(table.names)}.")
         label = usual[0]
@@ -145,7 +149,8 @@ def labelled_rows(table: Any, kinds: Mapping[str, str], label: str, numeric: boo
 
 def _is_measured(numbers: Array) -> bool:
     """Whether labels are amounts to estimate, not classes."""
-    return len(np.unique(numbers)) > MAX_CLASSES_OF_FRACTIONS and bool((numbers % 1 > 0).any())
+    values, counts = np.unique(numbers, return_counts=True)
+    return len(values) > FEW_CLASSES and bool((values % 1).any() or np.mean(counts == 1) > RARE)
 
 
 def _has_measured_labels(table: Any, label: str) -> bool:
@@ -178,6 +183,8 @@ def _classes(labels: Any, table: Any, notes: list[str]) -> Array:
             f"{table.where} has the label {min(strays)!r}, and also the same without its "
             "punctuation. Spell them alike, or keep them apart with --case-sensitive."
         )
+    if len(classes) > max(len(places) / 2, MIN_ROWS_TO_JUDGE):
+        raise ValueError(f"Most labels of {table.where} occur once; is {labels.name!r} the label?")
     if len(single := classes[np.bincount(places) == 1]) and len(places) >= MIN_ROWS_TO_JUDGE:
         warnings.warn(f"Only one row has each of the labels {listed(single, 5)}.", stacklevel=1)
     return classes[places]
@@ -233,6 +240,12 @@ def read_examples(
     if label or any(chosen.values()):
         raise ValueError(f"{path} is read as a LIBSVM file, whose columns have no names.")
     X, y, zero_based = read_libsvm(source, "auto", labelled=True)
+    if X.shape[1] > max(ANY_WIDTH, MAX_COLUMNS_PER_ENTRY * X.nnz):
+        row = X.indptr.searchsorted(X.indices.argmax(), "right")
+        raise ValueError(
+            f"{path}, row {row} has an index that makes {X.shape[1]:,} columns, for only {X.nnz:,} "
+            "entries. Number the columns without such gaps."
+        )
     numbers = task == "regression" or (not task and _is_measured(y))
     notes = [f"Read LIBSVM columns numbered from {1 - zero_based}."]
     return Examples(

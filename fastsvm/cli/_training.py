@@ -26,6 +26,7 @@ from fastsvm.io import TableEncoder
 from fastsvm.io._cells import CATEGORY, NUMBER, TEXT, listed
 
 MAX_KERNEL_ROWS = 100_000  # beyond this, a kernel fit may take many minutes
+MAX_KERNEL_CLASSES = 300  # each pair is a problem
 MIN_WIDE_COLUMNS = 5000  # with so many, a kernel seldom gains anything
 MIN_DENSITY = 0.25
 TUNING_FOLDS = 5
@@ -52,6 +53,8 @@ def _choose(data: Examples, settings: dict[str, Any]) -> tuple[str, str]:
         return kernel, "a kernel was asked for"
     if TEXT in getattr(data.step, "kinds", {}).values() or data.X.shape[1] >= MIN_WIDE_COLUMNS:
         return linear, "a linear model suits text and other wide data"
+    if kernel == "svc" and len(set(data.y.tolist())) > MAX_KERNEL_CLASSES:
+        return linear, f"a kernel is slow with over {MAX_KERNEL_CLASSES} classes"
     if data.X.shape[0] > MAX_KERNEL_ROWS:
         return (
             linear,
@@ -247,6 +250,10 @@ def train(
         if model is None:
             model, reason = _choose(examples, fixed)
             examples.notes.append(f"Chose {model}: {reason}.")
+            if examples.y.dtype.kind == "f":
+                examples.notes.append(
+                    "Took the labels for amounts; --model svc makes them classes."
+                )
         recipe = RECIPES[model]
         steps, estimator = (
             _preparation(examples, recipe, scale),

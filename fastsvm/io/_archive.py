@@ -44,10 +44,15 @@ def _blaming(subject: str) -> Iterator[None]:
         raise ValueError(f"{subject}: {cause.rstrip('.')}.") from error
 
 
+def _check_ready(model: Any) -> None:
+    if getattr(model, "vocabulary", None) is None:  # with one, a vectoriser needs no fit
+        check_is_fitted(model)
+
+
 def _model(tree: Any, array: Callable[[int], Array]) -> Any:
     if not isinstance(model := rebuild(tree, array, check_consistency), BaseEstimator):
         raise ValueError("it is not an estimator")
-    check_is_fitted(model)
+    _check_ready(model)
     return model
 
 
@@ -59,7 +64,7 @@ def save(model: Any, path: File) -> None:
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"save(model, path) needs an estimator first, got {type(model).__name__}.")
-    check_is_fitted(model)
+    _check_ready(model)
     flattener = Flattener()
     tree = flattener.flatten(model, type(model).__name__)
     header = json.dumps(

@@ -91,6 +91,8 @@ def _trial_input(estimator: Any) -> Any:
         return [{}]
     if hasattr(estimator, "kinds"):
         return {name: [0] for name in estimator.kinds}
+    if isinstance(estimator, Wrapper) and estimator._ensemble is None:
+        return None  # each member has had its own trial
     if hasattr(estimator, "categories") or not hasattr(estimator, "n_features_in_"):
         return None
     width = estimator.n_features_in_
@@ -98,6 +100,8 @@ def _trial_input(estimator: Any) -> Any:
     _require(
         len(getattr(estimator, "feature_names_in_", range(width))) == width, estimator, "names"
     )
+    if width <= MAX_DENSE_TRIAL and (categories := getattr(estimator, "categories_", None)):
+        return np.array([[next(iter(categories.get(k, ())), 0) for k in range(width)]], object)
     if width <= MAX_DENSE_TRIAL:
         return np.zeros((1, width))
     return sp.csr_array((1, width)) if tags.sparse else None
@@ -118,10 +122,12 @@ def _trial(estimator: Any) -> int | None:
         return None
     if hasattr(estimator, "transform"):
         return int(estimator.transform(X).shape[1])
-    if hasattr(estimator, "predict"):
-        _require(estimator.predict(X).shape[0] == 1, estimator, "outputs")
+    if not hasattr(estimator, "predict"):
+        return None
+    _require(estimator.predict(X).shape[0] == 1, estimator, "outputs")
+    one_output = is_classifier(estimator) and not isinstance(estimator.classes_, list)
     for method in ("decision_function", "predict_proba"):
-        if is_classifier(estimator) and hasattr(estimator, method):
+        if one_output and hasattr(estimator, method):
             k, size = len(estimator.classes_), np.size(getattr(estimator, method)(X))
             _require(size in (k, k * (k - 1) // 2), estimator, "scores and classes")
     return None
