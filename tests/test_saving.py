@@ -90,7 +90,11 @@ def test_unusual_parameters_and_scikit_learns_steps(model):
     ("model", "X", "y"),
     [
         (fastsvm.OneVsRestClassifier(fastsvm.CategoricalNB()), TABLE[["soil"]], LABELS),
-        (fastsvm.OneVsOneClassifier(fastsvm.SVC(kernel="precomputed")), NUMBERS @ NUMBERS.T, LABELS),
+        (
+            fastsvm.OneVsOneClassifier(fastsvm.SVC(kernel="precomputed")),
+            NUMBERS @ NUMBERS.T,
+            LABELS,
+        ),
         (fastsvm.OneVsRestClassifier(fastsvm.MultinomialNB()), NUMBERS, NUMBERS > [1, 0, 9]),
         (fastsvm.DecisionTreeClassifier(), NUMBERS, np.column_stack([LABELS, LABELS[::-1]])),
         (fastsvm.SVR(epsilon=9), NUMBERS, NUMBERS[:, 0]),
@@ -99,6 +103,12 @@ def test_unusual_parameters_and_scikit_learns_steps(model):
 )
 def test_unusual_inputs_and_targets(model, X, y):
     assert_same_outputs(model.fit(X, y), loaded(saved(model)), X)
+
+
+@pytest.mark.parametrize("name", ["model", "model.gz", "model.xz"])
+def test_a_path_may_be_compressed(tmp_path, name):
+    fastsvm.save(model := fitted("SVC"), tmp_path / name)
+    assert_same_outputs(model, fastsvm.load(tmp_path / name), NUMBERS)
 
 
 def test_code_is_neither_saved_nor_loaded(tmp_path):

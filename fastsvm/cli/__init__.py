@@ -14,7 +14,13 @@ from fastsvm import __version__
 from fastsvm.cli import _commands, _libsvm_commands
 
 INTERRUPTED = 130
-EXTRAS = {"duckdb": "tables", "pandas": "tables", "matplotlib": "plot"}
+EXTRAS = {
+    "dask": "dask",
+    "distributed": "dask",
+    "duckdb": "tables",
+    "pandas": "tables",
+    "matplotlib": "plot",
+}
 
 
 def _one_line(error: object) -> str:

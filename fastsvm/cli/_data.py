@@ -87,7 +87,7 @@ def read_libsvm(path: Path, zero_based: bool | str, *, labelled: bool) -> tuple[
     reader = Reader(str(path), zero_based, n_labels=1 if labelled else None)
     with reading(path) as stream:
         block = reader.read(stream)
-    if not len(block.indices):
+    if not len(block.indices if zero_based == "auto" else block.counts):
         raise ValueError(f"{path} has no index:value entries. If it is a table, give its --format.")
     if labelled and not np.isfinite(block.labels).all():
         raise ValueError(

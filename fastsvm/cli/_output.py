@@ -31,7 +31,10 @@ def plain(value: Any) -> Any:
 def word(value: Any) -> str:
     """On one line, with nothing that a terminal would act on."""
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}={word(item)}" for key, item in value.items()) or "none"
+        pairs = (
+            word(v) if isinstance(v, Mapping) else f"{word(k)}={word(v)}" for k, v in value.items()
+        )
+        return ", ".join(pairs) or "none"
     if isinstance(value, list):
         return ", ".join(map(word, value))
     text = f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -3,7 +3,6 @@
 import io
 import json
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -33,8 +32,7 @@ OTHER_FORMATS = {
 def _blaming(subject: str) -> Iterator[None]:
     """Whatever unsound state makes go wrong is the fault of `subject`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     except (ImportError, MemoryError):
         raise
     except (BadZipFile, EOFError) as error:
@@ -42,6 +40,16 @@ def _blaming(subject: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error) if isinstance(error, ValueError) else f"it is inconsistent ({error!r})"
         raise ValueError(f"{subject}: {cause.rstrip('.')}.") from error
+
+
+@contextmanager
+def _seekable(stream: Any) -> Iterator[Any]:
+    """A compressor cannot go back to fill in a member's length, so it gets the file when whole."""
+    if isinstance(stream, io.BufferedWriter | io.BytesIO):
+        yield stream
+    else:
+        yield (buffer := io.BytesIO())
+        stream.write(buffer.getbuffer())
 
 
 def _check_ready(model: Any) -> None:
@@ -72,7 +80,7 @@ def save(model: Any, path: File) -> None:
     )
     with _blaming(f"This {type(model).__name__} could not be loaded again"):
         _model(tree, flattener.arrays.__getitem__)
-    with writing(path) as stream, ZipFile(stream, "w") as archive:
+    with writing(path) as stream, _seekable(stream) as file, ZipFile(file, "w") as archive:
         archive.writestr(ZipInfo(HEADER), header)  # undated, so that equal models give equal files
         for number, array in enumerate(flattener.arrays):
             with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:

@@ -4,8 +4,10 @@ The compiled core trusts a kernel model's arrays, so those are checked here. Oth
 their own state as they predict, so a trial on one row brings out their faults.
 """
 
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from sklearn.utils import get_tags
 from fastsvm._input import MAX_COLUMNS
 from fastsvm._parameters import check_parameters
 from fastsvm._scores import is_canonical
+from fastsvm.io._encoders import SvmlightColumns, TableEncoder
 from fastsvm.multiclass import OneVsOneClassifier
 from fastsvm.multiclass._wrapper import Wrapper
 from fastsvm.svm._ensemble import Ensemble
@@ -26,6 +29,7 @@ from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
 
 MAX_DENSE_TRIAL = 1 << 22  # columns
+_FILTER_LOCK = Lock()  # warning filters are process-wide, and overlapping changes to them stick
 
 
 def _require(condition: Any, part: Any, what: str) -> None:
@@ -89,7 +93,10 @@ def _trial_input(estimator: Any) -> Any:
         return ["a trial text"] if estimator.input == "content" else None
     if tags.dict:
         return [{}]
-    if hasattr(estimator, "kinds"):
+    if isinstance(estimator, SvmlightColumns):
+        _require(0 < estimator.width_ <= MAX_COLUMNS, estimator, "columns")
+        return sp.csr_array((1, 1))
+    if isinstance(estimator, TableEncoder):
         return {name: [0] for name in estimator.kinds}
     if isinstance(estimator, Wrapper) and estimator._ensemble is None:
         return None  # each member has had its own trial
@@ -133,8 +140,7 @@ def _trial(estimator: Any) -> int | None:
     return None
 
 
-def check_consistency(part: Any) -> None:
-    """Raise if a part of a model is unsound, given that the parts inside it are sound."""
+def _check(part: Any) -> None:
     if isinstance(part, KernelModel):
         _check_kernel_model(part)
     elif isinstance(part, Pipeline):
@@ -149,3 +155,9 @@ def check_consistency(part: Any) -> None:
         elif hasattr(part, "predict"):
             _require("n_features_in_" in vars(part), part, "columns")
         _trial(part)
+
+
+def check_consistency(part: Any) -> None:
+    """Raise if a part of a model is unsound, given that the parts inside it are sound."""
+    with _FILTER_LOCK, warnings.catch_warnings(action="ignore"):  # a trial row has no names
+        _check(part)

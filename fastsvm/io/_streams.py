@@ -4,8 +4,6 @@ import bz2
 import gzip
 import lzma
 import os
-import secrets
-import shutil
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
+from fastsvm._atomic import replacing
 from fastsvm._resources import resolve_n_jobs
 
 File: TypeAlias = str | bytes | os.PathLike[str] | int | IO[Any]
@@ -71,27 +70,6 @@ def reading(file: File) -> Iterator[Any]:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Any]:
-    """A new file that takes the place of `path` once it is whole."""
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.filename == str(draft):
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
 def writing(file: File) -> Iterator[Any]:
     """A binary stream, compressed if the name says so. A path gets all of it or stays as it was."""
     with ExitStack() as stack:
@@ -100,7 +78,7 @@ def writing(file: File) -> Iterator[Any]:
             return
         # A pipe or a device cannot be replaced, nor can the file behind /dev/stdout.
         in_place = (path.exists() and not path.is_file()) or path.parent.match("/dev")
-        stream = stack.enter_context(path.open("wb") if in_place else _replacing(path))
+        stream = stack.enter_context(path.open("wb") if in_place else replacing(path))
         yield _compressed(stream, path, "wb", stack)
 
 
