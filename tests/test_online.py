@@ -1,5 +1,7 @@
 """The theory of the online linear learners, and their agreement with scikit-learn."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -266,6 +268,17 @@ def test_a_chunk_that_fails_loses_nothing():
         model.partial_fit(bad, y)
     assert_array_equal(model.partial_fit(X, y).coef_, want.coef_)
     assert model.mistakes_ == want.mistakes_
+
+
+@pytest.mark.parametrize("k", [2, 16])
+def test_a_fit_holds_one_table_of_weights(k):
+    X = sp.random(64, 200_000, 0.001, "csr", random_state=np.random.default_rng(0))
+    tracemalloc.start()
+    try:
+        model = SGDClassifier(**FIVE).fit(X, np.arange(64) % k)
+        assert tracemalloc.get_traced_memory()[1] < 1.2 * model.coef_.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_warm_start_goes_on_from_sparsified_weights():

@@ -77,7 +77,8 @@ def zero_table(Py_ssize_t n_classes, Py_ssize_t n_columns, bint across):
     """Zeros by class and column, padded for the loop. `across` keeps each column together."""
     lines, used = (n_columns, n_classes) if across else (n_classes, n_columns)
     width = WIDEST // 2 if across and used <= WIDEST // 2 else round_up(used, WIDEST)
-    table = lined_zeros(lines + 1, width)[:lines, :used]
+    spare = across  # a line, since a vector overruns one of half its width
+    table = lined_zeros(lines + spare, width)[:lines, :used]
     table.base.fill(0)  # pages that are read before they are written would not stay huge
     return table.T if across else table
 

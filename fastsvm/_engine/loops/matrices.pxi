@@ -33,6 +33,8 @@ cdef inline void add_tiles(
             for v in range(breadth):
                 sums[r][v] = load(c + rows[r] * stride + v * LANES)
         for k in range(depth):
+            # A transposed left side is spread over lines that other threads have just written.
+            prefetch(a.first + (first + 4 * HEIGHT) * a.down + k * a.across)
             for v in range(breadth):
                 line[v] = load(b.first + k * b.down + v * LANES)
             for r in range(HEIGHT):
