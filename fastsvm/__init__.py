@@ -26,7 +26,7 @@ __all__ = sorted(_MODULES)
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return getattr(import_module(f"fastsvm.{_MODULES[name]}"), name)
-    if name in _NAMES:
+    if name in (*_NAMES, "dask", "datasets", "plot"):
         return import_module(f"fastsvm.{name}")
     raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
 

@@ -41,8 +41,9 @@ def all_finite(values: Array) -> bool:
 def is_canonical(X: Any) -> bool:
     """True if a 2-D CSR matrix is sound, with ordered rows and plain index arrays."""
     starts, columns = X.indptr, X.indices
+    arrays = starts, columns, X.data
     return (
-        all(type(array) is np.ndarray and array.ndim == 1 for array in (starts, columns, X.data))
+        all(type(array) in (np.ndarray, np.memmap) and array.ndim == 1 for array in arrays)
         and starts.dtype == columns.dtype in (np.int32, np.int64)
         and starts.flags.c_contiguous
         and columns.flags.c_contiguous
