@@ -244,7 +244,10 @@ cdef inline Py_ssize_t learn_run(
     )
     if rule.update == GATHER:
         outlook.others = tables.shadow
-    cdef bint scattered = lesson.centre == NULL and n_columns * tables.column_stride > NEAR_WEIGHTS
+    # The processor looks far enough ahead by itself in a plain product with one vector.
+    cdef bint scattered = n_columns * tables.column_stride > NEAR_WEIGHTS and (
+        lesson.centre == NULL and (tables.column_stride > 1 or outlook.others != NULL)
+    )
     cdef Row row
     if lesson.centre != NULL:
         scratch += round_up(n_columns * sizeof(double), LINE)
