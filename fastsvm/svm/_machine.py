@@ -100,7 +100,7 @@ class KernelEstimator(BaseEstimator):
         control = RunControl(
             name, max_time=self.max_time, verbose=self.verbose, measure=self._measure
         )
-        X = X if isinstance(X, RemoteRows) else self._check_X(X, reset=reset)
+        X = X.as_matrix(self) if isinstance(X, RemoteRows) else self._check_X(X, reset=reset)
         budget = cache_bytes(self.cache_size, self.n_jobs)
         limits = Limits(getattr(self, "tol", 0.0), self.max_iter, budget)
         n_threads = 1  # a callable need not be safe to run in threads
