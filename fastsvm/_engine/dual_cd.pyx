@@ -19,9 +19,9 @@ cdef enum:
     REST = 2  # idle visits after which a row waits for the next round
 
 # These took the fewest visits over thirteen problems, most of them text.
-cdef double TRIFLE = 0.3  # of the mean gap in the last epoch
+cdef double TRIFLE = 0.25  # of the mean gap in the last epoch
 cdef double MAX_BUSY_SHARE = 0.7  # above it, every epoch may as well visit every row
-cdef double ROUND_GAIN = 2e-4  # the share of the gap at which the busy rows have had enough
+cdef double ROUND_GAIN = 1e-3  # the share of the gap at which the busy rows have had enough
 cdef double ROUND_WORK = 4  # epochs' worth of visits at which they have had enough anyway
 
 
@@ -66,7 +66,7 @@ cdef class DualAscent:
         cdef double enough, last
         with nogil:
             while True:
-                enough, last = ROUND_GAIN * self.gap, self.epochs + ROUND_WORK
+                enough, last = max(ROUND_GAIN * self.gap, goal / 2), self.epochs + ROUND_WORK
                 size = self.busy_first(n)
                 while 0 < size < MAX_BUSY_SHARE * n and self.gap > enough and self.epochs < last:
                     self.visit(size, worker)

@@ -3,7 +3,6 @@
 from libc.math cimport copysign, fabs
 
 from fastsvm._engine.linear cimport Ascent, Lasso
-from fastsvm._engine.platform cimport prefetch
 from fastsvm._engine.rows cimport row_at
 
 cdef enum:
@@ -53,21 +52,22 @@ cdef inline void ascend_rows(
     cdef double* u = z + max(width, <Py_ssize_t>GROUP)
     cdef double* intercept = state.W + (<Rows>state.rows).n_columns * width
     cdef Py_ssize_t position, k, i, later
-    cdef Py_ssize_t ahead = 1 + min(
+    cdef Py_ssize_t ahead = 2 + min(
         <Py_ssize_t>(ENTRIES_AHEAD / ((<Rows>state.rows).mean_size + 1)), MAX_ROWS_AHEAD
     )
     cdef double gap
     cdef Row row
+    cdef Outlook outlook = outlook_for(<Rows>state.rows)
     for position in range(span.size):
         i, later = span.ids[position], span.ids[min(position + ahead, span.size - 1)]
-        (<Rows>state.rows).fetch(later, ENTRIES_AHEAD)
+        look_ahead(&outlook, <Rows>state.rows, span, position, ahead)
         prefetch(state.U + later * width)
         prefetch(state.loss.costs + later * width)
         prefetch(state.norms + later)
         row = (<Rows>state.rows).read(i, scratch)
-        multiply_rows(&row, 1, state.W, width, z)
+        multiply_rows(&row, 1, state.W, width, width, &outlook, z)
         if state.norms[i] < 0:
-            state.norms[i] = dot(row.values, row.values, row.size)
+            state.norms[i] = square_of(row)
         for k in range(width):
             z[k] += intercept[k]
         gap = step_row(state, i * width, splat(state.norms[i] + state.stiffness), z, u)
@@ -95,7 +95,7 @@ cdef double shrink(const Lasso* job, Span span, char* scratch) noexcept nogil:
     for position in range(span.size):
         j = row_at(span, position)
         row, curvature = (<Rows>job.A).read(j, scratch), job.norms[j] + job.l2[j]
-        multiply_rows(&row, 1, job.residual, 1, &slope)
+        multiply_rows(&row, 1, job.residual, 1, 1, NULL, &slope)
         slope += job.g[j] + job.l2[j] * (job.w[j] - job.start[j])
         free = job.w[j] - slope / curvature
         free = copysign(max(fabs(free) - job.l1[j] / curvature, 0.0), free)

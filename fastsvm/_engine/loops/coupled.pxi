@@ -11,18 +11,18 @@ cdef inline vec own_cost(vec costs) noexcept nogil:
 
 
 cdef inline vec row_cost(const loose_vec* costs) noexcept nogil:
-    return absolute(splat(lane(costs[0], 0)))
+    return vabs(splat(lane(costs[0], 0)))
 
 
 cdef inline vec with_margin(vec costs, vec z) noexcept nogil:
-    return z + if_positive(-costs, splat(1))
+    return z + only_if(-costs, splat(1))
 
 
 cdef inline vec highest(const loose_vec* costs, const loose_vec* z, int size) noexcept nogil:
     cdef vec top = splat(-INFINITY)
     cdef int v
     for v in range(size):
-        top = if_greater(absolute(costs[v]), splat(0), vmax(top, z[v]), top)
+        top = if_greater(vabs(costs[v]), splat(0), vmax(top, z[v]), top)
     return spread_max(top)
 
 
@@ -32,7 +32,7 @@ cdef inline void softmax_slopes(
     cdef vec top = highest(costs, z, size), total = splat(0)
     cdef int v
     for v in range(size):
-        h[v] = if_positive(absolute(costs[v]), decay(top - z[v]))
+        h[v] = only_if(vabs(costs[v]), decay(top - z[v]))
         total += h[v]
     total = row_cost(costs) / vmax(spread_sum(total), splat(1))
     for v in range(size):
@@ -61,8 +61,8 @@ cdef inline double softmax_step(
             shift, weight = madd(h[v], u[v], shift), madd(h[v], damping, weight)
         shift = spread_sum(shift) / vmax(spread_sum(weight), splat(TINY))
         for v in range(size):
-            u[v] = if_positive(h[v], u[v] - shift / madd(q, h[v], splat(1)))
-            longest = vmax(longest, absolute(u[v]))
+            u[v] = only_if(h[v], u[v] - shift / madd(q, h[v], splat(1)))
+            longest = vmax(longest, vabs(u[v]))
         longest = spread_max(longest)
         if not lane(longest, 0) > SHORT_STEP:
             for v in range(size):
@@ -91,8 +91,8 @@ cdef inline void rival_slopes(
     for _turn in range(size * LANES + 1):
         total = count = splat(0)
         for v in range(size):
-            h[v] = if_positive(u[v] - top - level, if_positive(absolute(costs[v]), splat(1)))
-            total, count = total + if_positive(h[v], u[v] - top), count + h[v]
+            h[v] = only_if(u[v] - top - level, only_if(vabs(costs[v]), splat(1)))
+            total, count = total + only_if(h[v], u[v] - top), count + h[v]
         count = spread_sum(count)
         total = (spread_sum(total) - q * row_cost(costs)) / vmax(count, splat(1))
         if not lane(total, 0) > lane(level, 0):
@@ -100,8 +100,8 @@ cdef inline void rival_slopes(
         level = total
     for v in range(size):  # a row with one class above the level is exactly at rest
         total = if_greater(count, splat(1), (u[v] - top - level) / q, row_cost(costs))
-        u[v] = if_positive(h[v], total) - own_cost(costs[v])
-        h[v] = if_positive(count - splat(1), h[v] / q)
+        u[v] = only_if(h[v], total) - own_cost(costs[v])
+        h[v] = only_if(count - splat(1), h[v] / q)
 
 
 cdef inline void assess_coupled(
@@ -115,15 +115,15 @@ cdef inline void assess_coupled(
         return
     for v in range(size):
         p = z[v] if kind == SOFTMAX else with_margin(costs[v], z[v])
-        top = if_greater(absolute(costs[v]), splat(0), vmax(top, p), top)
-        own += if_positive(costs[v], p)
+        top = if_greater(vabs(costs[v]), splat(0), vmax(top, p), top)
+        own += only_if(costs[v], p)
     top, own = spread_max(top), spread_sum(own)
     for v in range(size):
         if kind == SOFTMAX:
-            total += if_positive(absolute(costs[v]), decay(top - z[v]))
+            total += only_if(vabs(costs[v]), decay(top - z[v]))
         if u != NULL:
             p = u[v] + own_cost(costs[v])
-            p = p * logarithm(p / c) if kind == SOFTMAX else if_positive(costs[v], u[v])
+            p = p * logarithm(p / c) if kind == SOFTMAX else only_if(costs[v], u[v])
             conjugate += p - u[v] * (z[v] - own)
     total = c * (top - own + logarithm(vmax(spread_sum(total), splat(1))))
     value[0] += lane(total, 0)

@@ -12,13 +12,12 @@ from fastsvm._engine.online cimport (
     ADD, AGGRESSIVE, BALANCE, GATHER, GROUP, HINGE, IMPLICIT, INVERSE, MAX_RUN, NONE, POWER,
     QUADRATIC, SOFT_AGGRESSIVE, EpochLoops, Ledger, Lesson, Rule, Tables,
 )
-from fastsvm._engine.platform cimport prefetch
-from fastsvm._engine.rows cimport Row, Rows, Span, column_at
 
 include "vector.pxi"
 include "lanes.pxi"
 include "fetching.pxi"
-include "sweeps.pxi"
+include "row_math.pxi"
+include "updates.pxi"
 
 cdef enum:
     MAX_VECTORS = GROUP // 2
@@ -235,17 +234,13 @@ cdef inline Py_ssize_t learn_run(
         MAX_AHEAD - 2.0, FETCH_BYTES / (8 * (<Rows>lesson.rows).mean_size + 1)
     )
     cdef double* standard = <double*>scratch
-    cdef const char* starts = (<Rows>lesson.rows).starts
-    cdef Py_ssize_t start_size = 8 if (<Rows>lesson.rows).wide_starts else 4
-    cdef Outlook outlook = Outlook(
-        Entries(NULL, NULL, 0), Entries(NULL, NULL, 0), (<Rows>lesson.rows).value_stride,
-        0 if starts == NULL else 8 if (<Rows>lesson.rows).wide_columns else 4,
-        tables.raw, tables.paid, tables.column_stride, tables.n_classes,
-    )
+    cdef Outlook outlook = outlook_for(<Rows>lesson.rows)
+    outlook.weights, outlook.others = tables.raw, tables.paid
+    outlook.column_stride, outlook.n_classes = tables.column_stride, tables.n_classes
     if rule.update == GATHER:
         outlook.others = tables.shadow
     # The processor looks far enough ahead by itself in a plain product with one vector.
-    cdef bint scattered = n_columns * tables.column_stride > NEAR_WEIGHTS and (
+    outlook.scattered = n_columns * tables.column_stride > NEAR_WEIGHTS and (
         lesson.centre == NULL and (tables.column_stride > 1 or outlook.others != NULL)
     )
     cdef Row row
@@ -255,11 +250,7 @@ cdef inline Py_ssize_t learn_run(
         products[v], odds[v] = splat(0), splat(1)
     while at < stop:
         i, soon = order.ids[at], order.ids[min(at + ahead, last)]
-        outlook.far = entries_of(<Rows>lesson.rows, soon)
-        if starts != NULL:
-            prefetch(starts + order.ids[min(at + 2 * ahead, last)] * start_size)
-            if scattered:
-                outlook.near = entries_of(<Rows>lesson.rows, order.ids[min(at + 1, last)])
+        look_ahead(&outlook, <Rows>lesson.rows, order, at, ahead)
         prefetch(lesson.codes + soon)
         if lesson.weights != NULL:
             prefetch(lesson.weights + soon)

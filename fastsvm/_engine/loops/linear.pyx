@@ -2,9 +2,11 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
-from fastsvm._engine.linear cimport LinearLoops
+from fastsvm._engine.linear cimport GROUP, LinearLoops
 
 include "vector.pxi"
+include "lanes.pxi"
+include "fetching.pxi"
 include "row_math.pxi"
 include "products.pxi"
 include "losses.pxi"

@@ -17,16 +17,13 @@ cdef double LONG_STEP = 1.5  # of a logit: Newton's method cannot cycle in steps
 cdef double SHORT_STEP = 0.25  # the tangent serves over this distance
 
 
-cdef inline vec absolute(vec x) noexcept nogil:
-    return vmax(x, -x)
-
-
-cdef inline vec if_positive(vec test, vec value) noexcept nogil:
-    return if_greater(test, splat(0), value, splat(0))
+cdef inline vec only_if(vec test, vec value) noexcept nogil:
+    """`value` where `test` is positive, else zero."""
+    return if_positive(test, value, splat(0))
 
 
 cdef inline vec sign_of(vec x) noexcept nogil:
-    return if_greater(x, splat(0), splat(1), splat(-1))
+    return if_positive(x, splat(1), splat(-1))
 
 
 cdef inline vec decay(vec x) noexcept nogil:
@@ -62,41 +59,41 @@ cdef inline vec targets_at(
 cdef inline vec margin_slope(
     const Loss* loss, vec costs, vec residual, vec q, vec u0, vec* h
 ) noexcept nogil:
-    cdef vec c = absolute(costs), free = madd(q, u0, residual)
-    cdef vec high = if_positive(c, splat(INFINITY)) if loss.squared else c
+    cdef vec c = vabs(costs), free = madd(q, u0, residual)
+    cdef vec high = only_if(c, splat(INFINITY)) if loss.squared else c
     cdef vec low = -high
     cdef vec give = q + splat(0.5) / vmax(c, splat(TINY)) if loss.squared else q
     cdef vec rate = splat(1) / vmax(give, splat(TINY))
-    cdef vec u = sign_of(free) * vmax(absolute(free) - splat(loss.epsilon), splat(0)) * rate
+    cdef vec u = sign_of(free) * vmax(vabs(free) - splat(loss.epsilon), splat(0)) * rate
     if loss.targets == NULL:
-        low, high = if_positive(costs, low), if_positive(-costs, high)
-    h[0] = if_positive(vmin(u - low, high - u), rate)
+        low, high = only_if(costs, low), only_if(-costs, high)
+    h[0] = only_if(vmin(u - low, high - u), rate)
     if loss.epsilon > 0:
-        h[0] = if_positive(absolute(u), h[0])
+        h[0] = only_if(vabs(u), h[0])
     return vmin(vmax(u, low), high)
 
 
 cdef inline vec margin_loss(const Loss* loss, vec costs, vec residual) noexcept nogil:
-    cdef vec excess = absolute(residual) - splat(loss.epsilon)
+    cdef vec excess = vabs(residual) - splat(loss.epsilon)
     if loss.targets == NULL:
         excess = -sign_of(costs) * residual
     excess = vmax(excess, splat(0))
-    return absolute(costs) * (excess * excess if loss.squared else excess)
+    return vabs(costs) * (excess * excess if loss.squared else excess)
 
 
 cdef inline vec margin_conjugate(const Loss* loss, vec costs, vec residual, vec u) noexcept nogil:
     """loss*(u) - u z"""
-    cdef vec value = splat(loss.epsilon) * absolute(u) - u * residual
+    cdef vec value = splat(loss.epsilon) * vabs(u) - u * residual
     if loss.squared:
-        value += splat(0.25) * u * (u / vmax(absolute(costs), splat(TINY)))
+        value += splat(0.25) * u * (u / vmax(vabs(costs), splat(TINY)))
     return value
 
 
 cdef inline vec logistic_slope(vec costs, vec z, vec* h) noexcept nogil:
-    cdef vec small = decay(absolute(z))
+    cdef vec small = decay(vabs(z))
     cdef vec large = splat(1) / (splat(1) + small)
     small = small * large
-    h[0] = absolute(costs) * small * large
+    h[0] = vabs(costs) * small * large
     return -costs * if_greater(sign_of(costs) * z, splat(0), small, large)
 
 
@@ -105,10 +102,10 @@ cdef inline vec logistic_step(vec costs, vec z, vec q, vec u0, vec* gap) noexcep
     cdef vec h, step, s = z
     cdef vec u = logistic_slope(costs, s, &h)
     cdef int _turn
-    gap[0] = smooth_gap(u, u0, h + absolute(u0) - u0 * (u0 / vmax(absolute(costs), splat(TINY))))
+    gap[0] = smooth_gap(u, u0, h + vabs(u0) - u0 * (u0 / vmax(vabs(costs), splat(TINY))))
     for _turn in range(MAX_NEWTON_STEPS):
         step = (z - s - q * (u - u0)) / madd(q, h, splat(1))
-        if not lane(spread_max(absolute(step)), 0) > SHORT_STEP:
+        if not lane(spread_max(vabs(step)), 0) > SHORT_STEP:
             return madd(h, step, u)
         s += vmin(vmax(step, splat(-LONG_STEP)), splat(LONG_STEP))
         u = logistic_slope(costs, s, &h)
@@ -117,15 +114,15 @@ cdef inline vec logistic_step(vec costs, vec z, vec q, vec u0, vec* gap) noexcep
 
 cdef inline vec smooth_gap(vec u, vec u0, vec curvatures) noexcept nogil:
     """Fenchel's gap for the slope u₀ where u is right, from the summed curvatures at both."""
-    return (u - u0) * ((u - u0) / vmax(curvatures, vmax(absolute(u - u0), splat(TINY))))
+    return (u - u0) * ((u - u0) / vmax(curvatures, vmax(vabs(u - u0), splat(TINY))))
 
 
 cdef inline vec logistic_loss(vec costs, vec z) noexcept nogil:
     cdef vec shortfall = vmax(-sign_of(costs) * z, splat(0))
-    return absolute(costs) * (shortfall + log_one_plus(decay(absolute(z))))
+    return vabs(costs) * (shortfall + log_one_plus(decay(vabs(z))))
 
 
 cdef inline vec logistic_conjugate(vec costs, vec z, vec u) noexcept nogil:
-    cdef vec p = absolute(u) / vmax(absolute(costs), splat(TINY))
+    cdef vec p = vabs(u) / vmax(vabs(costs), splat(TINY))
     cdef vec rest = splat(1) - p
-    return absolute(costs) * (p * logarithm(p) + rest * logarithm(rest)) - u * z
+    return vabs(costs) * (p * logarithm(p) + rest * logarithm(rest)) - u * z

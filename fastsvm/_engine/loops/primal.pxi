@@ -26,7 +26,7 @@ cdef void derive(const Loss* loss, const Point* point, Span span, double* sums) 
         if loss.kind == LOGISTIC:
             u = logistic_slope(costs, z, &h)
         else:
-            q = load(point.smoothing + column) / vmax(absolute(costs), splat(TINY))
+            q = load(point.smoothing + column) / vmax(vabs(costs), splat(TINY))
             z -= targets_at(loss, costs, at, count)
             u = margin_slope(loss, costs, z, q, load_or_zero(point.anchor, at, count), &h)
         store_part(point.u + at, u, count)

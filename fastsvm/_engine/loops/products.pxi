@@ -1,8 +1,7 @@
 # Passes over the data: scores, gradients, and products with the Hessian.
 
-from fastsvm._engine.linear cimport GROUP, Sweep
+from fastsvm._engine.linear cimport Sweep
 from fastsvm._engine.memory cimport LINE, round_up
-from fastsvm._engine.rows cimport Rows, Span
 
 cdef enum:
     SWEEP_AHEAD = 1024  # entries; fetching the start of each row early hides memory's latency
@@ -37,7 +36,7 @@ cdef inline void sweep_block(
     cdef Py_ssize_t k, first
     cdef int r
     if job.W != NULL:
-        multiply_rows(rows, height, job.W, width, t)
+        multiply_rows(rows, height, job.W, width, width, NULL, t)
     for r in range(height):
         line, first = t + r * line_for(width), ids[r] * width
         for k in range(width):

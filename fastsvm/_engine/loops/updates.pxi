@@ -3,9 +3,6 @@
 # A vector holds either neighbouring columns of one class or, `across`, the classes of one column.
 # A change is the same operations on each weight either way, so storage leaves no mark on it.
 
-cdef enum:
-    AT_ONCE = 4  # running sums
-
 cdef enum Change:
     PLAIN  # raw += x * amount
     SHADOW  # shadow += x * amount
@@ -17,96 +14,21 @@ cdef enum Change:
 cdef double MAX_EXPONENT = 400, LARGEST = 2.0 ** 400
 
 
-cdef inline double dense_dot(
-    const double* x, const double* w, Py_ssize_t size, const Outlook* outlook
-) noexcept nogil:
-    cdef vec sums[AT_ONCE]
-    cdef Py_ssize_t k = 0
-    cdef int v
-    for v in range(AT_ONCE):
-        sums[v] = splat(0)
-    while k + AT_ONCE * LANES <= size:
-        for v in range(AT_ONCE):
-            if v * LANES % STRIDE == 0:
-                fetch_values(outlook, k)
-            sums[v] = madd(load(x + k), load(w + k), sums[v])
-            k += LANES
-    while k + LANES <= size:
-        fetch_values(outlook, k)
-        sums[0] = madd(load(x + k), load(w + k), sums[0])
-        k += LANES
-    fetch_values(outlook, k)
-    fetch_values(outlook, k + LANES)  # a masked load waits for the lanes that it leaves out, too
-    sums[1] = madd(load_part(x + k, size - k), load_part(w + k, size - k), sums[1])
-    return lane(spread_sum((sums[0] + sums[1]) + (sums[2] + sums[3])), 0)
-
-
-cdef inline double square_of(Row row) noexcept nogil:
-    return dense_dot(row.values, row.values, row.size, NULL)
-
-
-cdef inline double dot_along(Row row, const double* w, const Outlook* outlook) noexcept nogil:
-    cdef double even = 0, odd = 0
-    cdef Py_ssize_t _pair, k = 0
-    if row.columns == NULL:
-        return dense_dot(row.values, w, row.size, outlook)
-    while k + STRIDE <= row.size:
-        fetch(outlook, k)
-        for _pair in range(STRIDE // 2):
-            even += row.values[k] * w[row.columns[k]]
-            odd += row.values[k + 1] * w[row.columns[k + 1]]
-            k += 2
-    fetch_from(outlook, k)
-    while k < row.size:
-        even += row.values[k] * w[row.columns[k]]
-        k += 1
-    return even + odd
-
-
-cdef inline void dots_across(
-    Row row, const double* w, Py_ssize_t stride, const Outlook* outlook, vec* out, int n_vectors
-) noexcept nogil:
-    cdef vec sums[AT_ONCE]
-    cdef const real* line
-    cdef Py_ssize_t k
-    cdef int v
-    for v in range(n_vectors):
-        sums[v] = splat(0)
-    for k in range(row.size):
-        if k & (STRIDE - 1) == 0:
-            fetch(outlook, k)
-        line = <const real*>w + column_at(row, k) * stride
-        for v in range(n_vectors):
-            sums[v] = madd(load(line + v * LANES), splat(<real>row.values[k]), sums[v])
-    fetch_from(outlook, round_up(row.size, STRIDE))
-    for v in range(n_vectors):
-        out[v] = sums[v]
-
-
 cdef inline void score(
     Row row, const Tables* tables, const Ledger* ledger, const Outlook* outlook, vec* out
 ) noexcept nogil:
     """The products of the row with the raw weights."""
-    cdef Py_ssize_t c, left, stride = tables.column_stride
-    if tables.n_classes == 1 and stride == 1:
-        out[0] = splat(<real>dot_along(row, tables.raw, outlook))
-    elif stride == 1:
+    cdef Py_ssize_t c, stride = tables.column_stride
+    cdef double* scores = <double*>out
+    if stride > 1:
+        multiply_rows(&row, 1, tables.raw, stride, tables.n_classes, outlook, scores)
+    elif tables.n_classes == 1:
+        multiply_rows(&row, 1, tables.raw, 1, 1, outlook, scores)
+        out[0] = splat(<real>scores[0])
+    else:
         for c in range(tables.n_classes):
             if ledger.rate[c]:
-                (<double*>out)[c] = dot_along(row, tables.raw + c * tables.class_stride, outlook)
-    else:
-        c = 0
-        while c < tables.n_classes:
-            left = tables.n_classes - c
-            if left <= LANES:
-                dots_across(row, tables.raw + c, stride, outlook, out + c // LANES, 1)
-            elif left <= 2 * LANES:
-                dots_across(row, tables.raw + c, stride, outlook, out + c // LANES, 2)
-            elif left <= 3 * LANES:
-                dots_across(row, tables.raw + c, stride, outlook, out + c // LANES, 3)
-            else:
-                dots_across(row, tables.raw + c, stride, outlook, out + c // LANES, 4)
-            c += AT_ONCE * LANES
+                multiply_rows(&row, 1, tables.raw + c * tables.class_stride, 1, 1, outlook, scores + c)
 
 
 cdef double dot_in_order(Row row, const Tables* tables, Py_ssize_t c) noexcept nogil:
