@@ -152,6 +152,7 @@ def test_a_bad_chunk_is_refused_and_loses_nothing(kind, bad, store):
         (MultinomialNB(), sp.csr_array([[1.0], [-1.0]]), "Negative"),
         (MultinomialNB(), [[1e308, 1e308], [1, 1]], "too large"),
         (MultinomialNB(alpha=[1, 2]), [[1], [2]], "alpha"),
+        (MultinomialNB(alpha=1e308), [[1], [2]], "alpha"),
         (MultinomialNB(alpha=[-1]), [[1], [2]], "alpha"),
         (MultinomialNB(class_prior=[1]), [[1], [2]], "Number of priors"),
         (MultinomialNB(class_prior=[2, -1]), [[1], [2]], "non-negative"),
@@ -167,6 +168,11 @@ def test_a_bad_chunk_is_refused_and_loses_nothing(kind, bad, store):
 def test_bad_input_names_its_cause(model, X, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(X, [0, 1])
+
+
+def test_weights_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="too large"):
+        MultinomialNB().fit([[0], [0]], [0, 1], [1e308, 1e308])
 
 
 def test_negative_zero_is_not_negative():

@@ -28,7 +28,7 @@ MODELS: dict[str, tuple[str, dict[str, Any], Callable[[], Data]]] = {
     "bernoulli-20newsgroups": ("BernoulliNB", {}, news),
     "bernoulli-a9a": ("BernoulliNB", {}, partial(sparse, "a9a")),
     "gaussian-fashion": ("GaussianNB", {"var_smoothing": 0}, varied_fashion),
-    "gaussian-shuttle": ("GaussianNB", {"var_smoothing": 0}, partial(dense, "shuttle")),
+    "gaussian-ijcnn1": ("GaussianNB", {"var_smoothing": 0}, partial(dense, "ijcnn1")),
     "categorical-connect4": ("CategoricalNB", {}, partial(dense, "connect4")),
 }
 

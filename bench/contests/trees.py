@@ -12,28 +12,15 @@ import sklearn.tree
 import fastsvm
 from bench.contest import Contest, Prepare
 from bench.linear_data import tf_idf
-from bench.workloads import Data, dense, generated, sparse
+from bench.workloads import Data, dense, generated
 from fastsvm._resources import usable_cores
 
 
-class OneDal:
-    """oneDAL's tree, which has no scikit-learn wrapper."""
-
-    def __init__(self, max_depth: int | None) -> None:
-        self.library, self.levels = import_module("daal4py"), max_depth + 1 if max_depth else 0
-
-    def fit(self, X: Any, y: Any) -> "OneDal":
-        self.classes, labels = np.unique(y, return_inverse=True)
-        self.options = {"nClasses": len(self.classes), "fptype": "float"}
-        training = self.library.decision_tree_classification_training(
-            **self.options, splitCriterion="gini", pruning="none", maxTreeDepth=self.levels
-        )
-        self.model = training.compute(X, labels[:, None].astype(X.dtype)).model
-        return self
-
-    def predict(self, X: Any) -> Any:
-        prediction = self.library.decision_tree_classification_prediction(**self.options)
-        return self.classes[prediction.compute(X, self.model).prediction[:, 0].astype(int)]
+def one_dal(max_depth: int | None) -> Any:
+    """oneDAL offers a tree only as a forest of one."""
+    return import_module("sklearnex.ensemble").RandomForestClassifier(
+        1, max_depth=max_depth, max_features=None, bootstrap=False, n_jobs=-1, random_state=0
+    )
 
 
 def snap_ml(max_depth: int | None, histograms: bool) -> Any:
@@ -47,7 +34,7 @@ PEERS: dict[str, Make] = {
     "Snap ML": partial(snap_ml, histograms=True),
     "scikit-learn": partial(sklearn.tree.DecisionTreeClassifier, random_state=0),
     "Snap ML exact": partial(snap_ml, histograms=False),
-    "oneDAL": OneDal,
+    "oneDAL": one_dal,
 }
 
 
@@ -85,16 +72,15 @@ TREES: dict[str, tuple[Callable[[], Data], int | None, float]] = {
     "covtype-10": (partial(dense, "covtype"), 10, 0.2),
     "covtype": (partial(dense, "covtype"), None, 0.2),
     "fashion-10": (partial(dense, "fashion_mnist"), 10, 0.2),
-    "ijcnn1": (partial(dense, "ijcnn1"), None, 0.2),
+    "ijcnn1": (partial(dense, "ijcnn1"), None, 0.5),
     "20newsgroups": (partial(tf_idf, "20newsgroups"), None, 1),
-    "a9a": (partial(sparse, "a9a"), None, 0.5),
     "generated": (partial(generated, 100_000, 30, 5), None, 0.5),
 }
 
 
 def contest(name: str, action: Callable[..., Prepare], ours: str, theirs: str) -> Contest:
     load, depth, noise = TREES[name]
-    names = ["scikit-learn"] if name in ("20newsgroups", "a9a") else PEERS  # the rest need dense X
+    names = ["scikit-learn"] if name == "20newsgroups" else PEERS  # the rest need dense X
     return Contest(
         load,
         action(fastsvm.DecisionTreeClassifier, depth, ours),

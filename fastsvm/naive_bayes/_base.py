@@ -102,7 +102,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         """log P(x, y) for each row and class."""
         if "classes_" not in vars(self):
             check_is_fitted(self, "classes_")
-        return self._scores(X, self._offsets())
+        return self._scores(X, self._offsets(-np.inf))
 
     def predict(self, X: MatrixLike) -> Array:
         """The most probable class."""
@@ -151,14 +151,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
             if strength[k] > 0
         ]
 
-    def _offsets(self) -> Floats:
+    def _offsets(self, least: float) -> Floats:
         """Each class's score before any evidence. One without weight is never predicted."""
-        return np.where(self.class_count_ > 0, self._log_priors(), -np.inf)
+        return np.where(self.class_count_ > 0, np.maximum(self._log_priors(), least), -np.inf)
 
     def _compare(self, X: MatrixLike, *, relative: bool) -> tuple[Array, Floats]:
         """The winners and the scores. A row that every class rules out is left to the priors."""
         scores = self.predict_joint_log_proba(X)
-        return find_winners(scores, np.maximum(self._offsets(), -1e300), relative), scores
+        return find_winners(scores, self._offsets(-1e300), relative), scores
 
     def _read(self, X: MatrixLike, *, reset: bool) -> tuple[int, Any]:
         """The number of rows, and what `_summarise` takes."""

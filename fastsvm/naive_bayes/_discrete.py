@@ -17,7 +17,7 @@ from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.naive_bayes._base import NaiveBayes, as_priors
 from fastsvm.naive_bayes._statistics import Counts, summarise
 
-LEAST_ALPHA = 1e-10
+LEAST_ALPHA, MOST_ALPHA = 1e-10, 1e200
 BLOCK_CELLS = 2**15  # a block of logarithms stays in the second-level cache
 
 
@@ -82,8 +82,8 @@ class DiscreteNB(NaiveBayes):
                 f"When alpha is an array, it should contain {self.n_features_in_} elements, one "
                 f"for each column of X. Got shape {alpha.shape}."
             )
-        if not 0 <= alpha.min() <= alpha.max() < np.inf:
-            raise ValueError("All values in alpha must be finite and at least 0.")
+        if not 0 <= alpha.min() <= alpha.max() <= MOST_ALPHA:
+            raise ValueError(f"All values in alpha must be between 0 and {MOST_ALPHA}.")
         if not self.force_alpha and alpha.min() < LEAST_ALPHA:
             message = f"alpha too small, setting alpha = {LEAST_ALPHA}; force_alpha=True keeps it."
             warnings.warn(message, stacklevel=5)
