@@ -34,7 +34,8 @@ cdef class Columns:
     cdef Py_ssize_t n_chunks, n_tasks
     cdef Py_ssize_t* cursors  # by chunk of rows and column
     cdef int* places
-    cdef Block memory, entry_memory, cursor_memory, place_memory
+    cdef Block memory, cursor_memory
+    cdef object storage  # of `entries` and `places`
 
     # Sort `rows` of the matrix; `categorical` columns keep them all. Raises on infinity.
     cdef int fill(

@@ -5,15 +5,19 @@ from libc.stdint cimport INT64_MAX, uint16_t, uint64_t
 from libc.string cimport memset
 
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
-from fastsvm._engine.rows cimport Row, column_at, index_at, row_at
+from fastsvm._engine.platform cimport prefetch
+from fastsvm._engine.rows cimport Row, address, column_at, index_at, row_at
 from fastsvm._engine.team cimport ROW_SCRATCH, TARGET_VALUES
+
+import numpy as np
 
 cdef enum:
     VOTERS = 64  # rows that choose the usual values
     FEW = 16  # values that are ranked by comparing all pairs
     MAX_BUCKETS = 8192
     LINEAR_LEVELS = 2  # below these, buckets divide the bit patterns, which bounds the depth
-    MAX_LEVELS = LINEAR_LEVELS + 32
+    DEEP_BUCKETS = 256
+    MAX_ENDS = LINEAR_LEVELS * MAX_BUCKETS + 32 * DEEP_BUCKETS
     TASK_ENTRIES = 1 << 14
     POLL_ENTRIES = 1 << 18
 
@@ -67,7 +71,8 @@ cdef inline Py_ssize_t choose_buckets(
     const Cell* cells, Py_ssize_t size, Cell low, Cell high, int level, uint16_t* buckets
 ) noexcept nogil:
     """Give each value a bucket, in the order of the values; return how many there are."""
-    cdef Py_ssize_t k, n_buckets = min(size // 2, <Py_ssize_t>MAX_BUCKETS)
+    cdef Py_ssize_t k, n_buckets = MAX_BUCKETS if level < LINEAR_LEVELS else DEEP_BUCKETS
+    n_buckets = min(n_buckets, size // 2)
     cdef double scale = (n_buckets - 0.5) / (high.value - low.value)
     cdef uint64_t first = ordered_bits(low), span = ordered_bits(high) - first
     cdef int shift = 0
@@ -126,9 +131,8 @@ cdef int sort_items(
 
 
 cdef int sort_column(Items items, Py_ssize_t size, double usual, Worker worker) except -1 nogil:
-    cdef Py_ssize_t n_ends = MAX_LEVELS * min(size, <Py_ssize_t>MAX_BUCKETS + 1)
     cdef char* cursor = reserve(
-        &worker.scratch[<int>TARGET_VALUES], 14 * size + n_ends * sizeof(int) + 4 * LINE
+        &worker.scratch[<int>TARGET_VALUES], 14 * size + MAX_ENDS * sizeof(int) + 4 * LINE
     )
     cdef Sorting job = Sorting(items.cells, usual, <uint16_t*>carve(&cursor, 2 * size))
     cdef Items spare = Items(<Cell*>carve(&cursor, 8 * size), <int*>carve(&cursor, 4 * size))
@@ -198,6 +202,8 @@ cdef int gather_task(void* context, Py_ssize_t index, Worker worker) except -1 n
                 cursors[column_at(row, kept[k])] = target + 1
                 out.cells[target].value = row.values[kept[k]] + 0.0  # -0.0 becomes 0.0
                 out.places[target] = place
+                prefetch(out.cells + target + 8)
+                prefetch(out.places + target + 16)
         work += row.size + 1
         if work > POLL_ENTRIES:
             work = worker.poll()
@@ -208,14 +214,22 @@ cdef inline Py_ssize_t cursor_stride(Columns columns) noexcept nogil:
     return columns.matrix.n_columns + LINE // 4
 
 
-cdef double majority(Columns columns, int column) noexcept nogil:
-    """The value of most of a sample of rows, if there is one (Boyer and Moore's vote)."""
+cdef double usual_value(Columns columns, int column) noexcept nogil:
+    """The value of most of a sample of rows (by Boyer and Moore's vote), or else their least."""
     cdef Py_ssize_t n_voters = min(columns.rows.size, <Py_ssize_t>VOTERS), voter, lead = 0
-    cdef double leader = 0, value
+    cdef double votes[VOTERS]
+    cdef double leader = 0, least = INFINITY
     for voter in range(n_voters):
-        value = columns.value(row_at(columns.rows, columns.rows.size * voter // n_voters), column)
-        leader = leader if lead else value
-        lead += 1 if value == leader else -1 if lead else 0
+        votes[voter] = columns.value(
+            row_at(columns.rows, columns.rows.size * voter // n_voters), column
+        )
+    for voter in range(n_voters):
+        leader, least = leader if lead else votes[voter], min(least, votes[voter])
+        lead += 1 if votes[voter] == leader else -1 if lead else 0
+    lead = 0
+    for voter in range(n_voters):
+        lead += (votes[voter] == leader) - (votes[voter] == least)
+    leader = leader if lead > 0 else least
     return leader if isfinite(leader) else 0
 
 
@@ -225,9 +239,7 @@ cdef class Columns:
 
     def __dealloc__(self):
         release(&self.memory)
-        release(&self.entry_memory)
         release(&self.cursor_memory)
-        release(&self.place_memory)
 
     cdef int fill(
         self, Span rows, const unsigned char* categorical, Worker worker
@@ -242,7 +254,7 @@ cdef class Columns:
             if categorical[column]:
                 self.usual[column] = NAN
             else:
-                self.usual[column] = majority(self, column) if self.matrix.columns == NULL else 0
+                self.usual[column] = 0 if self.matrix.columns != NULL else usual_value(self, column)
         self.n_chunks = max(1, min(worker.team.size, <Py_ssize_t>(stored / (4 * d))))
         self.cursors = <Py_ssize_t*>reserve(&self.cursor_memory, self.n_chunks * stride * 8)
         memset(self.cursors, 0, self.n_chunks * stride * 8)
@@ -254,13 +266,14 @@ cdef class Columns:
                 self.cursors[chunk * stride + column] = total
                 total += size
         self.starts[d] = total
-        self.entries = <Entry*>reserve(&self.entry_memory, total * sizeof(Entry))
-        self.places = <int*>reserve(&self.place_memory, total * sizeof(int))
+        with gil:  # unlike `reserve`, NumPy reuses the pages of the last fit: a tenth of a small one
+            self.storage = np.empty(total + total // 2 + 1, np.int64)
+            self.entries = <Entry*>address(self.storage)
+        self.places = <int*>(self.entries + total)
         worker.split(gather_task, <void*>self, self.n_chunks, stored)
         release(&self.cursor_memory)
         self.n_tasks = min(d, 1 + total // TASK_ENTRIES)
         worker.split(sort_task, <void*>self, self.n_tasks, 20.0 * total)
-        release(&self.place_memory)
         return 0
 
     cdef double value(self, Py_ssize_t row, int column) noexcept nogil:

@@ -15,6 +15,7 @@ from fastsvm._engine.columns cimport Column, Entry, varies
 from fastsvm._engine.cuts cimport MAX_TASKS, choose_cut, tasks_for
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
 from fastsvm._engine.nodes cimport GINI, Census, allocate, measure, scramble
+from fastsvm._engine.platform cimport prefetch
 from fastsvm._engine.rows cimport row_at
 from fastsvm._engine.team cimport SOURCE_INDEX, TARGET_VALUES
 
@@ -72,6 +73,7 @@ cdef int divide_task(void* context, Py_ssize_t index, Worker worker) except -1 n
         column = node.left.columns[number]
         n_left = 0
         for k in range(column.size):
+            prefetch(column.entries + k + 128)
             entry = Entry(column.entries[k].key, places[column.entries[k].place])
             column.entries[n_left] = spare[k - n_left] = entry
             n_left += entry.place < middle

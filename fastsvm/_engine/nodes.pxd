@@ -119,7 +119,8 @@ cdef inline double cut_information(const Census* census, int64_t units) noexcept
 
 
 cdef inline void count_in_bytes(
-    const uint16_t* slots, Py_ssize_t n_slots, const Entry* entries, Py_ssize_t size, int64_t* out
+    const uint16_t* slots, Py_ssize_t n_slots, const Entry* entries, Py_ssize_t step,
+    Py_ssize_t size, int64_t* out,
 ) noexcept nogil:
     """Up to eight counts in one register, which is twice as fast as memory when a class repeats."""
     cdef Py_ssize_t k
@@ -127,16 +128,16 @@ cdef inline void count_in_bytes(
     while size > 0:
         packed = 0
         for k in range(min(size, 255)):
-            packed += <uint64_t>1 << 8 * slots[entries[k].place]
+            packed += <uint64_t>1 << 8 * slots[entries[k * step].place]
         for k in range(n_slots):
             out[k] += packed >> 8 * k & 255
-        entries, size = entries + 255, size - 255
+        entries, size = entries + 255 * step, size - 255
 
 
 cdef inline void count(
-    const Census* census, const Entry* entries, Py_ssize_t size, int64_t* counts
+    const Census* census, const Entry* entries, Py_ssize_t step, Py_ssize_t size, int64_t* counts
 ) noexcept nogil:
-    """Add the rows of some entries to `counts`."""
+    """Add the rows of some entries to `counts`. A `step` of -1 reads them backwards."""
     cdef const Shared* shared = census.shared
     cdef const int64_t* units = shared.units
     cdef const uint16_t* slots
@@ -147,15 +148,15 @@ cdef inline void count(
         slots, own = shared.slots + output * shared.n_rows, counts + census.first_slots[output]
         n_slots = census.first_slots[output + 1] - census.first_slots[output]
         if units == NULL and n_slots <= 8 and size > 4 * n_slots:
-            count_in_bytes(slots, n_slots, entries, size, own)
+            count_in_bytes(slots, n_slots, entries, step, size, own)
         elif units == NULL:
             for k in range(size):
-                own[slots[entries[k].place]] += 1
+                own[slots[entries[k * step].place]] += 1
         else:
             total = 0
             for k in range(size):
-                total += units[entries[k].place]
-                own[slots[entries[k].place]] += units[entries[k].place]
+                total += units[entries[k * step].place]
+                own[slots[entries[k * step].place]] += units[entries[k * step].place]
     counts[census.n_slots] += total
 
 

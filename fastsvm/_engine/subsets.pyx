@@ -84,7 +84,7 @@ cdef void try_prefixes(Search* search, Groups groups, int order, int64_t* counts
     arrange(census, groups, &search.trial)
     memset(counts, 0, (census.n_slots + 1) * sizeof(int64_t))
     for k in range(groups.size - 1):
-        count(census, groups.each[k].entries, groups.each[k].size, counts)
+        count(census, groups.each[k].entries, 1, groups.each[k].size, counts)
         search.trial.n_low += groups.each[k].size
         if order != SHUFFLED or k == drawn:
             try_subset(search, counts)
@@ -107,7 +107,7 @@ cdef void try_all(Search* search, Groups groups, int64_t* counts) noexcept nogil
     memset(counts, 0, groups.size * width * sizeof(int64_t))
     for group in range(groups.size - 1):
         count(
-            search.census, groups.each[group].entries, groups.each[group].size,
+            search.census, groups.each[group].entries, 1, groups.each[group].size,
             table + group * width,
         )
     search.trial.n_low = 0

@@ -73,7 +73,7 @@ cdef inline Costs advance(
     """Add a block to `counts`, and offer the cut after it."""
     cdef Search* search = sweep.search
     cdef bint upwards = sweep.step > 0
-    count(search.census, sweep.first + (start if upwards else 1 - stop), stop - start, counts)
+    count(search.census, sweep.first + start * sweep.step, sweep.step, stop - start, counts)
     cdef Costs costs = measure(search.census, counts)
     if grade_of(search.census, costs.part + costs.rest) <= search.best.grade:
         search.trial.n_low = stop if upwards else sweep.n_known - stop
@@ -145,7 +145,7 @@ cdef inline Sweep start_sweep(
     search.trial.missing_left = missing_left
     memset(counts, 0, (census.n_slots + 1) * sizeof(int64_t))
     if sweep.n_carried:
-        count(census, layout.column.entries, sweep.n_carried, counts)
+        count(census, layout.column.entries, 1, sweep.n_carried, counts)
     return sweep
 
 
