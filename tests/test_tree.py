@@ -113,7 +113,7 @@ def test_scikit_learns_parameters():
 @given(
     seed=st.integers(0, 9999),
     n=st.sampled_from([8, 60, 700]),
-    k=st.integers(2, 5),
+    k=st.sampled_from([2, 3, 5, 12, 20]),
     criterion=st.sampled_from(["gini", "entropy", "gain_ratio"]),
     min_leaf=st.sampled_from([1, 1, 7]),
     weighing=st.sampled_from(["none", "whole", "real"]),
@@ -276,6 +276,16 @@ def test_the_unit_of_weight_changes_nothing(scale):
 def test_any_two_distinct_values_are_separated(x, splitter):
     X, y = x[:, None], np.arange(len(x)) % 2
     assert DecisionTreeClassifier(splitter=splitter).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("draw", ["standard_normal", "standard_cauchy", "poisson", "lognormal"])
+def test_a_long_column_is_sorted_exactly(draw):
+    x = getattr(np.random.default_rng(0), draw)(size=100_000) ** 5
+    edges = np.unique(x)[:: max(1, len(np.unique(x)) // 50)]
+    X, y = x[:, None], np.searchsorted(edges, x)
+    model = DecisionTreeClassifier().fit(X, y)
+    assert model.score(X, y) == 1
+    assert model.get_n_leaves() == len(model.classes_)
 
 
 def test_negative_zero_is_zero():

@@ -1,7 +1,7 @@
 # The columns of a matrix, each sorted once, for growing a tree.
 #
 # A column leaves out the rows that have its usual value: zero if the matrix is sparse, and
-# otherwise whatever most rows have. So work is in proportion to the entries that differ.
+# otherwise a common one. So work is in proportion to the entries that differ.
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
@@ -34,8 +34,8 @@ cdef class Columns:
     cdef Py_ssize_t n_chunks, n_tasks
     cdef Py_ssize_t* cursors  # by chunk of rows and column
     cdef int* places
-    cdef Block memory, cursor_memory
-    cdef object storage  # of `entries` and `places`
+    cdef Block memory, cursor_memory, entry_memory
+    cdef object storage  # an array in place of `entry_memory`, if that would be small
 
     # Sort `rows` of the matrix; `categorical` columns keep them all. Raises on infinity.
     cdef int fill(

@@ -13,12 +13,14 @@ import numpy as np
 
 cdef enum:
     VOTERS = 64  # rows that choose the usual values
-    FEW = 16  # values that are ranked by comparing all pairs
-    MAX_BUCKETS = 8192
+    FEW = 12  # values that are sorted by insertion
+    MAX_BUCKETS = 1 << 14
     LINEAR_LEVELS = 2  # below these, buckets divide the bit patterns, which bounds the depth
     DEEP_BUCKETS = 256
     MAX_ENDS = LINEAR_LEVELS * MAX_BUCKETS + 32 * DEEP_BUCKETS
     TASK_ENTRIES = 1 << 14
+    # Up to here, reusing the heap's pages saves a tenth of a fit; beyond, huge pages save more.
+    RECYCLED_ENTRIES = 1 << 20
     POLL_ENTRIES = 1 << 18
 
 cdef union Cell:  # a value, until its column is sorted
@@ -48,23 +50,24 @@ cdef inline uint64_t ordered_bits(Cell cell) noexcept nogil:
     return cell.bits ^ ((cell.bits >> 63) & INT64_MAX)
 
 
-cdef inline void rank_few(
+cdef inline void finish(
     const Sorting* job, Items items, Py_ssize_t size, Py_ssize_t offset
 ) noexcept nogil:
-    cdef double values[FEW]
-    cdef unsigned char taken[FEW]
-    cdef Py_ssize_t i, j, smaller
-    memset(taken, 0, FEW)
+    """Sort items that are each near their place by insertion, and write their entries."""
+    cdef Py_ssize_t i, j, first = 0
+    cdef double value, last = -INFINITY
+    cdef int place
+    for i in range(1, size):
+        value, place, j = items.cells[i].value, items.places[i], i
+        if value < items.cells[i - 1].value:
+            while j and value < items.cells[j - 1].value:
+                items.cells[j], items.places[j] = items.cells[j - 1], items.places[j - 1]
+                j -= 1
+            items.cells[j].value, items.places[j] = value, place
     for i in range(size):
-        values[i] = items.cells[i].value
-    for i in range(size):
-        smaller = 0
-        for j in range(size):
-            smaller += values[j] < values[i]
-        job.out[offset + smaller + taken[smaller]].entry = Entry(
-            key_of(job, values[i], offset + smaller), items.places[i]
-        )
-        taken[smaller] += 1
+        value = items.cells[i].value
+        first, last = i if value > last else first, value
+        job.out[offset + i].entry = Entry(key_of(job, value, offset + first), items.places[i])
 
 
 cdef inline Py_ssize_t choose_buckets(
@@ -72,7 +75,7 @@ cdef inline Py_ssize_t choose_buckets(
 ) noexcept nogil:
     """Give each value a bucket, in the order of the values; return how many there are."""
     cdef Py_ssize_t k, n_buckets = MAX_BUCKETS if level < LINEAR_LEVELS else DEEP_BUCKETS
-    n_buckets = min(n_buckets, size // 2)
+    n_buckets = min(n_buckets, 2 * size)
     cdef double scale = (n_buckets - 0.5) / (high.value - low.value)
     cdef uint64_t first = ordered_bits(low), span = ordered_bits(high) - first
     cdef int shift = 0
@@ -93,7 +96,7 @@ cdef int sort_items(
 ) except -1 nogil:
     """Write the entries of `items`, which follow `offset` smaller ones. `ends` is a stack."""
     cdef Cell low = items.cells[0], high = low
-    cdef Py_ssize_t k = 1, start = 0, n_buckets
+    cdef Py_ssize_t k = 1, start = 0, done = 0, n_buckets
     cdef int key, target
     while k < size and items.cells[k].bits == low.bits:
         k += 1
@@ -103,7 +106,7 @@ cdef int sort_items(
             job.out[offset + k].entry = Entry(key, items.places[k])
         return 0
     if size <= FEW:
-        rank_few(job, items, size, offset)
+        finish(job, items, size, offset)
         return 0
     for k in range(size):
         low.value = min(low.value, items.cells[k].value)
@@ -119,14 +122,17 @@ cdef int sort_items(
         ends[job.buckets[k]] = target + 1
         spare.cells[target], spare.places[target] = items.cells[k], items.places[k]
     for k in range(n_buckets):
-        if ends[k] > start:
+        if ends[k] - start > FEW:
+            finish(job, items_from(spare, done), start - done, offset + done)
             sort_items(
                 job, items_from(spare, start), items_from(items, start), ends[k] - start,
                 offset + start, level + 1, ends + n_buckets, worker,
             )
-            if start // POLL_ENTRIES != ends[k] // POLL_ENTRIES:
+            if done // POLL_ENTRIES != ends[k] // POLL_ENTRIES:
                 worker.poll()
-            start = ends[k]
+            done = ends[k]
+        start = ends[k]
+    finish(job, items_from(spare, done), size - done, offset + done)
     return 0
 
 
@@ -239,6 +245,7 @@ cdef class Columns:
 
     def __dealloc__(self):
         release(&self.memory)
+        release(&self.entry_memory)
         release(&self.cursor_memory)
 
     cdef int fill(
@@ -266,9 +273,12 @@ cdef class Columns:
                 self.cursors[chunk * stride + column] = total
                 total += size
         self.starts[d] = total
-        with gil:  # unlike `reserve`, NumPy reuses the pages of the last fit: a tenth of a small one
-            self.storage = np.empty(total + total // 2 + 1, np.int64)
-            self.entries = <Entry*>address(self.storage)
+        if total > RECYCLED_ENTRIES:
+            self.entries = <Entry*>reserve(&self.entry_memory, 12 * total)
+        else:
+            with gil:
+                self.storage = np.empty(2 * total + 1, np.int64)
+                self.entries = <Entry*>address(self.storage)
         self.places = <int*>(self.entries + total)
         worker.split(gather_task, <void*>self, self.n_chunks, stored)
         release(&self.cursor_memory)

@@ -15,7 +15,6 @@ from fastsvm._engine.columns cimport Column, Entry, varies
 from fastsvm._engine.cuts cimport MAX_TASKS, choose_cut, tasks_for
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
 from fastsvm._engine.nodes cimport GINI, Census, allocate, measure, scramble
-from fastsvm._engine.platform cimport prefetch
 from fastsvm._engine.rows cimport row_at
 from fastsvm._engine.team cimport SOURCE_INDEX, TARGET_VALUES
 
@@ -73,7 +72,6 @@ cdef int divide_task(void* context, Py_ssize_t index, Worker worker) except -1 n
         column = node.left.columns[number]
         n_left = 0
         for k in range(column.size):
-            prefetch(column.entries + k + 128)
             entry = Entry(column.entries[k].key, places[column.entries[k].place])
             column.entries[n_left] = spare[k - n_left] = entry
             n_left += entry.place < middle
@@ -191,7 +189,9 @@ cdef int take_census(Grower grower, Census* census, Worker worker) except -1 nog
                 slots[place] = by_class[slots[place]]
     census.n_slots = census.first_slots[n_outputs] = n_slots
     census.totals[n_slots] = total
-    census.cost = max(measure(census, census.totals).part, 0) if n_slots > n_outputs else 0
+    census.cost = 0
+    if n_slots > n_outputs:
+        census.cost = max(measure(census, census.totals, census.totals).part, 0)
     census.node.impurity = census.cost / total / n_outputs
     return 0
 

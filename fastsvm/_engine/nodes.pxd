@@ -84,6 +84,15 @@ cdef struct Search:
     Cut best  # `column.entries` is NULL if there is none yet
     Cut trial  # the fields that describe the cut in hand
 
+# Add the rows of some entries to `counts`. A `step` of -1 reads them backwards.
+cdef void count(
+    const Census* census, const Entry* entries, Py_ssize_t step, Py_ssize_t size, int64_t* counts
+) noexcept nogil
+# Keep the trial if it is allowed and the best so far. `counts` are of one side's `n_rows`.
+cdef void offer(
+    Search* search, const int64_t* counts, Py_ssize_t n_rows, bint is_left, double cost
+) noexcept nogil
+
 
 cdef inline void* allocate(Py_ssize_t size) except NULL nogil:
     """Memory for a node to own."""
@@ -118,64 +127,30 @@ cdef inline double cut_information(const Census* census, int64_t units) noexcept
     )
 
 
-cdef inline void count_in_bytes(
-    const uint16_t* slots, Py_ssize_t n_slots, const Entry* entries, Py_ssize_t step,
-    Py_ssize_t size, int64_t* out,
+cdef inline Costs measure(
+    const Census* census, const int64_t* counts, int64_t* copy
 ) noexcept nogil:
-    """Up to eight counts in one register, which is twice as fast as memory when a class repeats."""
-    cdef Py_ssize_t k
-    cdef uint64_t packed
-    while size > 0:
-        packed = 0
-        for k in range(min(size, 255)):
-            packed += <uint64_t>1 << 8 * slots[entries[k * step].place]
-        for k in range(n_slots):
-            out[k] += packed >> 8 * k & 255
-        entries, size = entries + 255 * step, size - 255
+    """The costs of the rows in `counts` and of the node's other rows.
 
-
-cdef inline void count(
-    const Census* census, const Entry* entries, Py_ssize_t step, Py_ssize_t size, int64_t* counts
-) noexcept nogil:
-    """Add the rows of some entries to `counts`. A `step` of -1 reads them backwards."""
-    cdef const Shared* shared = census.shared
-    cdef const int64_t* units = shared.units
-    cdef const uint16_t* slots
-    cdef int64_t* own
-    cdef int64_t total = size
-    cdef Py_ssize_t output, k, n_slots
-    for output in range(shared.n_outputs):
-        slots, own = shared.slots + output * shared.n_rows, counts + census.first_slots[output]
-        n_slots = census.first_slots[output + 1] - census.first_slots[output]
-        if units == NULL and n_slots <= 8 and size > 4 * n_slots:
-            count_in_bytes(slots, n_slots, entries, step, size, own)
-        elif units == NULL:
-            for k in range(size):
-                own[slots[entries[k * step].place]] += 1
-        else:
-            total = 0
-            for k in range(size):
-                total += units[entries[k * step].place]
-                own[slots[entries[k * step].place]] += units[entries[k * step].place]
-    counts[census.n_slots] += total
-
-
-cdef inline Costs measure(const Census* census, const int64_t* counts) noexcept nogil:
-    """The costs of the rows in `counts` and of the node's other rows."""
+    It also makes a `copy`, which may be `counts`: wide loads of fresh counts would stall.
+    """
     cdef const Shared* shared = census.shared
     cdef const int64_t* totals = census.totals
     cdef Py_ssize_t k, n_slots = census.n_slots
     cdef int64_t part = counts[n_slots], rest = totals[n_slots] - part
     cdef double a = 0, b = 0, x, y, n_outputs = shared.n_outputs
+    copy[n_slots] = part
     if shared.criterion == GINI:
         for k in range(n_slots):
             x, y = counts[k], totals[k] - counts[k]
             a += x * x
             b += y * y
+            copy[k] = counts[k]
         return Costs(n_outputs * part - a / max(part, 1), n_outputs * rest - b / max(rest, 1))
     for k in range(n_slots):
         a += x_log_x(shared, counts[k])
         b += x_log_x(shared, totals[k] - counts[k])
+        copy[k] = counts[k]
     return Costs(n_outputs * x_log_x(shared, part) - a, n_outputs * x_log_x(shared, rest) - b)
 
 
@@ -191,31 +166,3 @@ cdef inline bint is_better(const Cut* cut, const Cut* other) noexcept nogil:
     if cut.missing_left != other.missing_left:
         return other.missing_left
     return cut.n_low < other.n_low
-
-
-cdef inline void offer(
-    Search* search, const int64_t* counts, Py_ssize_t n_rows, bint is_left, Costs costs
-) noexcept nogil:
-    """Keep the trial if it is allowed and the best so far. `counts` are of one side's rows."""
-    cdef const Census* census = search.census
-    cdef Cut* cut = &search.trial
-    cut.cost = max(costs.part + costs.rest, 0)
-    cut.grade = grade_of(census, cut.cost)
-    if not is_better(cut, &search.best):
-        return
-    cdef int64_t part = counts[census.n_slots], rest = census.totals[census.n_slots] - part
-    if min(n_rows, census.node.size - n_rows) < census.shared.min_leaf:
-        return
-    if min(part, rest) < census.min_units:
-        return
-    cdef int direction = census.shared.monotonic[cut.column.number]
-    cdef double own, other
-    if direction:
-        own, other = <double>counts[0] / part, <double>(census.totals[0] - counts[0]) / rest
-        if min(own, other) < census.node.low or max(own, other) > census.node.high:
-            return
-        if (own - other if is_left else other - own) * direction > 0:
-            return
-        cut.middle = (own + other) / 2
-    cut.left_units = part if is_left else rest
-    search.best = cut[0]

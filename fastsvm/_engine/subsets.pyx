@@ -90,13 +90,13 @@ cdef void try_prefixes(Search* search, Groups groups, int order, int64_t* counts
             try_subset(search, counts)
 
 
-cdef inline void try_subset(Search* search, const int64_t* counts) noexcept nogil:
-    cdef Costs costs = measure(search.census, counts)
+cdef inline void try_subset(Search* search, int64_t* counts) noexcept nogil:
+    cdef Costs costs = measure(search.census, counts, counts)
     if search.best.column.entries == search.trial.column.entries:
         # Within a column the first of equal cuts stays, since `n_low` would let weights decide.
         if grade_of(search.census, costs.part + costs.rest) >= search.best.grade:
             return
-    offer(search, counts, search.trial.n_low, True, costs)
+    offer(search, counts, search.trial.n_low, True, costs.part + costs.rest)
 
 
 cdef void try_all(Search* search, Groups groups, int64_t* counts) noexcept nogil:

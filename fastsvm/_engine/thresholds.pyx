@@ -10,9 +10,19 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.columns cimport ABOVE, MISSING, Column, Columns, Entry, count_below
-from fastsvm._engine.nodes cimport Costs, Node, count, grade_of, measure, offer, uniform
+from fastsvm._engine.nodes cimport (
+    Costs, Node, Shared, count, grade_of, measure, offer, uniform,
+)
+
+cdef extern from *:
+    """
+    /* The sweep keeps its state in registers only if every helper is inlined. */
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    """
 
 cdef enum:
+    FEW_ROWS = 16  # are counted faster than `count` is called
     MANY_SLOTS = 64  # with more, one column can take long enough to hold up Ctrl-C
 
 cdef double BLOCK_SHARE = 0.4  # of the rows whose cost equals the best gain; 0.2 to 0.8 time alike
@@ -67,64 +77,69 @@ cdef inline Py_ssize_t end_of_run(const Sweep* sweep, Py_ssize_t position) noexc
     return position
 
 
-cdef inline Costs advance(
-    const Sweep* sweep, Py_ssize_t start, Py_ssize_t stop, int64_t* counts
+cdef inline void offer_at(
+    const Sweep* sweep, Py_ssize_t stop, const int64_t* counts, Costs costs
 ) noexcept nogil:
-    """Add a block to `counts`, and offer the cut after it."""
     cdef Search* search = sweep.search
-    cdef bint upwards = sweep.step > 0
-    count(search.census, sweep.first + start * sweep.step, sweep.step, stop - start, counts)
-    cdef Costs costs = measure(search.census, counts)
-    if grade_of(search.census, costs.part + costs.rest) <= search.best.grade:
-        search.trial.n_low = stop if upwards else sweep.n_known - stop
-        if search.trial.n_low:
-            offer(search, counts, stop + sweep.n_carried, upwards, costs)
-    return costs
+    search.trial.n_low = stop if sweep.step > 0 else sweep.n_known - stop
+    if search.trial.n_low:
+        offer(search, counts, stop + sweep.n_carried, sweep.step > 0, costs.part + costs.rest)
+
+
+cdef void try_one(const Sweep* sweep, Py_ssize_t stop, int64_t* counts) noexcept nogil:
+    count(sweep.search.census, sweep.first, sweep.step, stop, counts)
+    offer_at(sweep, stop, counts, measure(sweep.search.census, counts, counts))
 
 
 cdef int sweep_range(
     const Sweep* sweep, Py_ssize_t start, Py_ssize_t last, Py_ssize_t widest, double cost,
-    int64_t* counts, Worker worker,
+    int64_t* counts, int64_t* stack, Worker worker,
 ) except -1 nogil:
-    """Offer every cut in (start, last] that may be the best.
+    """Offer every cut in (start, last] that may be the best, using up the `counts` at `start`.
 
-    `counts` and `cost` are those of the part at `start`. The counts are the top of the stack.
+    `cost` is theirs. The stack keeps the counts before each block that has cuts within.
     """
-    cdef const Census* census = sweep.search.census
+    cdef Census census = sweep.search.census[0]  # copies, which stores to the counts cannot alias
+    cdef Shared shared = census.shared[0]
+    cdef Sweep own = sweep[0]
+    cdef bint plain = shared.n_outputs == 1 and shared.units == NULL
+    census.shared = &shared
     cdef const Cut* best = &sweep.search.best
     cdef Py_ssize_t width = census.n_slots + 1, block, n_blocks, stop, k, _block
     cdef Py_ssize_t starts[BATCH]
     cdef double befores[BATCH]
     cdef double bounds[BATCH]
-    cdef int64_t* top
     cdef Costs costs
     while start < last:
         block = <Py_ssize_t>(BLOCK_SHARE * census.node.size * max(1 - best.cost / census.cost, 0))
-        block = max(1, min(block, widest))
-        top, n_blocks = counts, 0
+        block, n_blocks = max(1, min(block, widest)), 0
+        if block > 1:
+            memcpy(stack, counts, width * sizeof(int64_t))
         for _block in range(BATCH):
-            stop = end_of_run(sweep, min(start + block, last))
-            if key_at(sweep, start) == key_at(sweep, stop - 1):  # no cut lies within
-                if stop <= last:
-                    cost = advance(sweep, start, stop, top).part
+            stop = end_of_run(&own, min(start + block, last))
+            if plain and stop - start <= FEW_ROWS:
+                for k in range(start, stop):
+                    counts[shared.slots[own.first[k * own.step].place]] += 1
+                counts[width - 1] += stop - start
             else:
-                memcpy(top + width, top, width * sizeof(int64_t))
-                top += width
-                costs = advance(sweep, start, stop, top)
-                starts[n_blocks], befores[n_blocks] = start, cost
-                bounds[n_blocks] = grade_of(census, cost + costs.rest - sweep.slack)
-                cost = costs.part
-                n_blocks += 1
-            start = stop
+                count(
+                    own.search.census, own.first + start * own.step, own.step, stop - start, counts
+                )
+            starts[n_blocks], befores[n_blocks], k = start, cost, n_blocks
+            n_blocks += key_at(&own, start) != key_at(&own, stop - 1)
+            costs = measure(&census, counts, stack + n_blocks * width)
+            if grade_of(&census, costs.part + costs.rest) <= best.grade:
+                offer_at(sweep, stop, counts, costs)
+            bounds[k] = grade_of(&census, cost + costs.rest - own.slack)
+            start, cost = stop, costs.part
             if start >= last:
                 break
         for k in range(n_blocks):
             if bounds[k] <= best.grade:
-                memcpy(top + width, counts + k * width, width * sizeof(int64_t))
-                stop = min(starts[k] + block - 1, last)
-                sweep_range(sweep, starts[k], stop, block // 4, befores[k], top + width, worker)
-        if n_blocks and start < last:
-            memcpy(counts, top, width * sizeof(int64_t))
+                sweep_range(
+                    sweep, starts[k], min(starts[k] + block - 1, last), block // 4, befores[k],
+                    stack + k * width, stack + n_blocks * width, worker,
+                )
         if width > MANY_SLOTS:
             worker.poll()
     return 0
@@ -181,18 +196,18 @@ cdef int search_thresholds(Search* search, int64_t* stack, Worker worker) except
         missing_left &= uniform(search.trial.priority, 1) < 0.5
         upwards = size <= layout.n_below
         sweep = start_sweep(search, &layout, upwards, missing_left, stack)
-        advance(&sweep, 0, size if upwards else layout.n_known - size, stack)
+        try_one(&sweep, size if upwards else layout.n_known - size, stack)
         return 0
     if layout.n_missing:  # against all known values
         sweep = start_sweep(search, &layout, False, False, stack)
-        advance(&sweep, 0, 0, stack)
+        try_one(&sweep, 0, stack)
     for missing_left in range(1 + (layout.n_missing > 0)):
         for upwards in range(2):
             size = layout.n_below if upwards else layout.n_known - layout.n_below - layout.n_usual
             if size:
                 sweep = start_sweep(search, &layout, upwards, missing_left, stack)
-                cost = measure(census, stack).part if sweep.n_carried else 0
-                sweep_range(&sweep, 0, size, size, cost, stack, worker)
+                cost = measure(census, stack, stack).part if sweep.n_carried else 0
+                sweep_range(&sweep, 0, size, size, cost, stack, stack + census.n_slots + 1, worker)
     return 0
 
 
