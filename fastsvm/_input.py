@@ -36,7 +36,7 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
         X = X.to_numpy()
     else:
         X = _canonical_csr(X) if sp.issparse(X) else X
-        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite)
     _check_size(X.shape)
     if X.dtype.str[1:] not in NUMBERS or not X.dtype.isnative or not _values(X).flags.aligned:
         if X.dtype.kind not in "biufO":

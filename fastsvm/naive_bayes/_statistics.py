@@ -78,7 +78,8 @@ def summarise(
         )
     with np.errstate(over="ignore", invalid="ignore"):
         total = reduce(merge, [kind(*part) for part in parts])
-        if not np.isfinite(np.einsum("ij->", total[-1]) + total.weight.sum()):  # which spares a pass over X
+        # NaN or infinity in X shows here, which spares a pass over it.
+        if not np.isfinite(np.einsum("ij->", total[-1]) + total.weight.sum()):
             require_finite(X, estimator)
             raise ValueError("X or sample_weight is too large for float64 sums; scale it down.")
     return total, negative
