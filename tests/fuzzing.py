@@ -36,7 +36,7 @@ def _damaged(array, rng):
         array.flat[rng.randrange(array.size)] = abs(value) % 256 if array.itemsize < 4 else value
         return array
     shapes = [array[:-1], array[..., :-1], array[:0], array.T, array[None], array.repeat(2, 0)]
-    return rng.choice([*shapes, array.view("u1") if array.ndim == 1 else array[0]])
+    return rng.choice([*shapes, array.view("u1") if array.ndim == 1 else array.ravel()])
 
 
 def mutant_models(tree, arrays, count):

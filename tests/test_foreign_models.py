@@ -172,7 +172,8 @@ def test_a_damaged_model_is_refused_or_still_predicts(form):
     for text in mutants(file.getvalue(), 400):
         try:
             damaged = load(io.BytesIO(text))
-            labels = damaged.predict(sp.csr_array((2, damaged.n_features_in_)))
+            with np.errstate(over="ignore"):
+                labels = damaged.predict(sp.csr_array((2, damaged.n_features_in_)))
         except ValueError:
             continue
         assert labels.shape == (2,)

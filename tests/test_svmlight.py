@@ -19,6 +19,7 @@ import fastsvm.datasets
 from bench.workloads import data_path
 from fastsvm import dump_svmlight_file, iter_svmlight_file, load_svmlight_file, load_svmlight_files
 from fastsvm.io import _lines
+from tests.fuzzing import mutants
 from tests.helpers import STORAGES, sparse_clusters
 
 CLEAN = b"+1 1:.5 3:2\n-1\n-1 2:1e-3\n"
@@ -262,3 +263,15 @@ def test_any_text_is_read_rightly_or_refused(texts):
 def test_real_files_read_as_in_scikit_learn(real_data, name):
     path = data_path(f"formats/{name}")
     assert_same(load_svmlight_file(path), sklearn.datasets.load_svmlight_file(path))
+
+
+def test_a_damaged_file_is_refused_or_can_be_written_back(small_blocks):
+    for text in mutants(written(*sparse_clusters(8, 30), query_id=range(8)), 300):
+        try:
+            X, y = read(text, zero_based=True)
+        except ValueError:
+            continue
+        if len(y):
+            again, labels = read(written(X, y, zero_based=True), zero_based=True)
+            assert_array_equal(again.data, X.data[X.data != 0])
+            assert_array_equal(labels, y)

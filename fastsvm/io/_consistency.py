@@ -74,8 +74,25 @@ def _check_wrapper(wrapper: Any) -> None:
     if isinstance(wrapper, OneVsOneClassifier) or (k == 2 and not wrapper.multilabel_):
         n_members = k * (k - 1) // 2
     _require(len(wrapper.estimators_) == n_members, wrapper, "members and classes")
+    _require(all(hasattr(member, "predict") for member in wrapper.estimators_), wrapper, "members")
+    if isinstance(wrapper, OneVsOneClassifier) and wrapper.pairwise_indices_ is not None:
+        _require(len(wrapper.pairwise_indices_) == n_members, wrapper, "members and rows")
     if isinstance(wrapper._ensemble, Ensemble):
         _require(len(wrapper._ensemble.model.intercept) == n_members, wrapper, "scores and classes")
+
+
+def _check_tables(estimator: Any) -> None:
+    """What one row would look up only a part of."""
+    state = vars(estimator)
+    if "vocabulary_" in state:
+        columns = np.array(list(state["vocabulary_"].values()) or [0])
+        whole = columns.dtype.kind == "i" and columns.ndim == 1
+        _require(whole and 0 <= columns.min() <= columns.max() < len(columns), estimator, "terms")
+    if isinstance(categories := state.get("categories_"), Mapping):
+        plain = all(np.isscalar(value) for values in categories.values() for value in values)
+        _require(plain, estimator, "categories")
+    if hasattr(type(estimator), "tree_"):
+        _require(len(estimator.tree_.value) == estimator.tree_.node_count, estimator, "nodes")
 
 
 def _check_pipeline(pipeline: Pipeline) -> None:
@@ -148,6 +165,7 @@ def _check(part: Any) -> None:
     elif isinstance(part, BaseEstimator) and _is_fitted(part):
         if isinstance(rules := getattr(part, "_rules", None), Mapping):
             check_parameters(part, rules)
+        _check_tables(part)
         if isinstance(part, KernelMachine):
             _check_machine(part)
         if isinstance(part, Wrapper):
