@@ -6,6 +6,7 @@ from typing import Any
 __version__ = "0.1.0.dev0"
 
 # Names load on first use, since importing scikit-learn takes most of a second.
+# `__init__.pyi` lists them again for type checkers.
 _NAMES = {
     "feature_extraction": "DictVectorizer TokenFeatures",
     "feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer",
@@ -19,6 +20,7 @@ _NAMES = {
     "check_mercer",
     "tree": "DecisionTreeClassifier",
 }
+_SUBMODULES = (*_NAMES, "dask", "datasets", "plot")
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_MODULES)
 
@@ -26,7 +28,7 @@ __all__ = sorted(_MODULES)
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return getattr(import_module(f"fastsvm.{_MODULES[name]}"), name)
-    if name in (*_NAMES, "dask", "datasets", "plot"):
+    if name in _SUBMODULES:
         return import_module(f"fastsvm.{name}")
     raise AttributeError(f"module 'fastsvm' has no attribute {name!r}")
 
