@@ -7,6 +7,17 @@ from posix.mman cimport (
 
 from fastsvm._engine.platform cimport prefer_huge_pages
 
+cdef extern from * nogil:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #define SANITIZED 1
+    #else
+    #define SANITIZED 0
+    #endif
+    """
+    const bint SANITIZED
+    void* aligned_alloc(size_t alignment, size_t size)
+
 cdef enum:
     HUGE_PAGE = 2 << 20  # first touch costs a fifth of what it does in small pages
 
@@ -28,6 +39,8 @@ cdef char* reserve(Block* block, Py_ssize_t size) except NULL nogil:
     if block.data != NULL and size <= block.size:
         return block.data
     release(block)
+    if SANITIZED:  # room to grow, or mapped pages, would hide an overrun from AddressSanitizer
+        return adopt(block, aligned_alloc(LINE, round_up(size, LINE)), size, LINE)
     if size < HUGE_PAGE // 2:
         size += size // 2
         return adopt(block, malloc(size + LINE), size, LINE)
