@@ -4,13 +4,37 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := $(shell find fastsvm -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi' -o -name '*.h')
 
-.PHONY: demo test lint bench bench-loops build wheel clean
+# Prints the package's own requirements, and those of the extras named after it.
+REQUIREMENTS := $(PYTHON) -c 'import sys, tomllib; \
+    project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+    extras = [project["optional-dependencies"][name] for name in sys.argv[1:]]; \
+    print(*sum(extras, project["dependencies"]), sep="\n")'
+INSTALL := -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test test-oldest sanitize lint bench bench-loops build wheel clean
 
 demo: build
 	$(BIN)/python -m fastsvm demo
 
 test: build $(VENV)/with-test
 	$(BIN)/python -m pytest $(ARGS)
+
+test-oldest: build build/oldest/ready
+	build/oldest/bin/python -m pytest $(ARGS)
+
+# AddressSanitizer and bounds checks, in a copy of the tree. This needs GCC. Python frees little
+# at exit, so leaks are left to tests/test_memory.py. C++ libraries need libstdc++ loaded early.
+sanitize: $(VENV)/with-build $(VENV)/with-test
+	mkdir -p build/sanitize
+	tar -c --exclude='*.so' --exclude=__pycache__ \
+	    bench docs examples fastsvm tests LICENSE README.md pyproject.toml setup.py \
+	    | tar -x -C build/sanitize
+	cd build/sanitize && FASTSVM_CHECKED=1 CFLAGS='-fsanitize=address -fno-omit-frame-pointer' \
+	    $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
+	cd build/sanitize && PYTHONMALLOC=malloc \
+	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
+	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0 \
+	    $(abspath $(BIN))/python -m pytest --capture=sys $(ARGS)
 
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .
@@ -26,9 +50,11 @@ bench-loops: build $(VENV)/with-test
 
 build: build/in-place
 
-wheel: $(VENV)/with-build
-	rm -rf dist
+wheel: $(VENV)/with-wheel
+	rm -rf dist *.egg-info
 	$(BIN)/python -m build
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
 
 clean:
 	rm -rf build dist *.egg-info
@@ -41,10 +67,15 @@ build/in-place: $(SOURCES) setup.py $(VENV)/with-build
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# The package's own requirements with one extra, all read from pyproject.toml.
 .PRECIOUS: $(VENV)/with-%
 $(VENV)/with-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -c 'import tomllib; p = tomllib.load(open("$<", "rb"))["project"]; \
-	    print(*p["dependencies"], *p["optional-dependencies"]["$*"], sep="\n")' > $@.txt
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $@.txt
+	$(REQUIREMENTS) $* > $@.txt
+	$(BIN)/python $(INSTALL) -r $@.txt
+	touch $@
+
+# Every lower bound becomes a pin. Not all of those releases have wheels after Python 3.11.
+build/oldest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(REQUIREMENTS) dask plot tables test | sed 's/>=/==/' > $@.txt
+	$(@D)/bin/python $(INSTALL) -r $@.txt
 	touch $@

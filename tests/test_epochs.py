@@ -16,7 +16,6 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-import fastsvm
 from fastsvm import (
     Adaline,
     KernelPerceptron,
@@ -216,7 +215,7 @@ def test_a_mapped_file_is_not_copied(model, order, tmp_path):
 
 
 def test_examples_in_the_docs():
-    page = Path(fastsvm.__file__).parents[1] / "docs/online.md"
+    page = Path(__file__).parents[1] / "docs/online.md"
     examples = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     result = run_python("\n".join(examples), PYTHONWARNINGS="error")
     assert examples
