@@ -70,4 +70,5 @@ from fastsvm.svm import (
 )
 from fastsvm.tree import DecisionTreeClassifier as DecisionTreeClassifier
 
+__all__: list[str]
 __version__: str
