@@ -13,6 +13,7 @@ from fastsvm import _core
 from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_items, as_weights, chunk_classes, count, take
 from fastsvm._parameters import check_parameters, store_parameters
+from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm._voting import pair_list, standings
 from fastsvm.multiclass._wrapper import RULES, Wrapper, members_have
@@ -53,7 +54,7 @@ class OneVsOneClassifier(Wrapper):
             members = [clone(self.estimator) for _ in pair_list(self.n_classes_)]
             return self._train(members, "fit", X, codes, sample_weight)
         positive = [partial(np.equal, second) for _, second in pair_list(self.n_classes_)]
-        ensemble = fit_ensemble(
+        ensemble = suited_to(X, fit_ensemble)(
             self.estimator,
             X,
             codes,
@@ -95,7 +96,7 @@ class OneVsOneClassifier(Wrapper):
         def rows_of(index: int) -> Array:
             return np.flatnonzero((codes == classes[index][0]) | (codes == classes[index][1]))
 
-        def arguments(index: int) -> tuple[Any, ...]:
+        def arguments(index: int, X: Any) -> tuple[Any, ...]:
             rows = rows_of(index)
             return (
                 members[index],
@@ -110,7 +111,7 @@ class OneVsOneClassifier(Wrapper):
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be square, got shape {X.shape}.")
             self.pairwise_indices_ = [rows_of(index) for index in range(len(members))]
-        self._adopt(self._fit_members(arguments, len(members), **options))
+        self._adopt(self._fit_members(X, arguments, len(members), **options))
         if pairwise:
             self.n_features_in_ = len(codes)
         return self

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_indicator, as_items, as_weights, chunk_classes, count
 from fastsvm._parameters import check_parameters, store_parameters
+from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._ensemble import fit_linear_ensemble, shares_passes
 from fastsvm.multiclass._wrapper import RULES, Wrapper, members_have
@@ -83,7 +84,7 @@ class OneVsRestClassifier(Wrapper):
         if not linear and not can_share(self.estimator, by_pairs=False):
             members = [clone(self.estimator) for _ in positive]
             return self._train(members, "fit", X, keys, positive, sample_weight)
-        fit_all = fit_linear_ensemble if linear else fit_ensemble
+        fit_all = fit_linear_ensemble if linear else suited_to(X, fit_ensemble)
         ensemble = fit_all(self.estimator, X, keys, positive, sample_weight, **self._settings())
         self._adopt(ensemble.members, ensemble)
         return self
@@ -118,10 +119,10 @@ class OneVsRestClassifier(Wrapper):
     ) -> Self:
         weights = None if sample_weight is None else as_weights(sample_weight, len(keys))
 
-        def arguments(index: int) -> tuple[Any, ...]:
+        def arguments(index: int, X: Any) -> tuple[Any, ...]:
             return members[index], method, X, positive[index](keys).astype(int), weights
 
-        self._adopt(self._fit_members(arguments, len(members), **options))
+        self._adopt(self._fit_members(X, arguments, len(members), **options))
         return self
 
     def predict(self, X: MatrixLike) -> Any:

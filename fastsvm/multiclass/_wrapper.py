@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from fastsvm import _parameters as rules
 from fastsvm._input import as_items, count
+from fastsvm._remote import RemoteRows
 from fastsvm._resources import resolve_n_jobs
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._ensemble import LinearEnsemble
@@ -92,13 +93,15 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return {name: value for name, value in settings.items() if value}
 
     def _fit_members(
-        self, arguments: Callable[[int], tuple[Any, ...]], total: int, **options: Any
+        self, X: Any, arguments: Callable[[int, Any], tuple[Any, ...]], total: int, **options: Any
     ) -> list[Any]:
-        """`fit_member(*arguments(index))` for each index.
+        """`fit_member(*arguments(index, X))` for each index.
 
         fastsvm's estimators thread themselves. Others go to processes once that pays, because
         some keep their random state in a global, which threads would scramble.
         """
+        if isinstance(X, RemoteRows):
+            return X.with_all_rows(lambda *at: fit_member(*arguments(*at), **options), total)
         n_jobs, members = resolve_n_jobs(self.n_jobs), []
         serial = n_jobs == 1 or type(self.estimator).__module__.startswith("fastsvm.")
         began = time.monotonic()
@@ -107,10 +110,10 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 left = (time.monotonic() - began) / max(index, 1) * (total - index)
                 if not serial and left > PROCESS_SECONDS and total - index > 1:
                     break
-                members.append(fit_member(*arguments(index), **options))
+                members.append(fit_member(*arguments(index, X), **options))
                 bar.update()
             if rest := range(len(members), total):
-                jobs = (delayed(fit_member)(*arguments(index), **options) for index in rest)
+                jobs = (delayed(fit_member)(*arguments(index, X), **options) for index in rest)
                 for member in Parallel(min(n_jobs, len(rest)), return_as="generator")(jobs):
                     members.append(member)
                     bar.update()

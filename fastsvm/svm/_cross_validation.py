@@ -4,7 +4,7 @@ Inner products serve every γ, and kernel rows every C and fold. A fit starts fr
 in its own fold, never from another fold, whose model has seen the held-out rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -25,6 +25,9 @@ from fastsvm.svm._training import Space, Training
 
 TABLE_COST = 5.0  # cycles a value, above which looking inner products up beats computing them
 MAX_SCORES = 1 << 22  # held-out scores computed at once
+
+Point = tuple[float, float | None]
+Paths = dict[float | None, list[float]]  # by γ: rising values of C
 
 
 class Fold(NamedTuple):
@@ -57,7 +60,7 @@ class CrossValidation:
         self.machine, self.training, self.y, self.weights = machine, training, y, weights
         self.targets = machine._check_targets(y, weights)
         self.problems = machine._problems(training, self.targets, weights)
-        self.scores: dict[tuple[float, float | None], Floats] = {}
+        self.scores: dict[Point, Floats] = {}
         self.outcomes: list[_core.Outcome] = []
         self.folds: list[Fold] = []
         self._scorer: Callable[..., float] | None = None
@@ -100,16 +103,23 @@ class CrossValidation:
             left = self._limits.cache_bytes - table.nbytes
             self._limits = self._limits._replace(cache_bytes=left)
 
-    def evaluate(self, Cs: Sequence[float], gammas: Sequence[float | None], share: float) -> None:
+    def evaluate(self, points: Iterable[Point], share: float) -> None:
         """Score each pair of C and γ that has no score yet, unless time runs out first.
 
         This counts for `share` of what is left of the progress bar.
         """
-        for done, gamma in enumerate(gammas):
-            wanted = sorted({C for C in Cs if (C, gamma) not in self.scores})
-            self.training.control.begin_stage(share / (len(gammas) - share * done))
-            if wanted and self.folds and self.training.control.time_left > 0:
-                self._evaluate(wanted, gamma)
+        paths: Paths = {}
+        for C, gamma in points:
+            if (C, gamma) not in self.scores:
+                paths[gamma] = sorted({C, *paths.get(gamma, ())})
+        if self.folds:
+            self._follow(paths, share)
+
+    def _follow(self, paths: Paths, share: float) -> None:
+        for done, (gamma, Cs) in enumerate(paths.items()):
+            self.training.control.begin_stage(share / (len(paths) - share * done))
+            if self.training.control.time_left > 0:
+                self._evaluate(Cs, gamma)
 
     def _evaluate(self, Cs: list[float], gamma: float | None) -> None:
         space = self._space(gamma)

@@ -7,6 +7,7 @@ points, and is then filled in around the best.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from numbers import Integral
 from typing import Any
 
@@ -111,15 +112,14 @@ def explore(search: CrossValidation, Cs: Axis, gammas: Axis) -> list[tuple[float
     """Run the search, and return every pair of C and γ that it meant to score, in order."""
     search.share_products(gammas.values)
     adaptive = bool(Cs.bounds or gammas.bounds)
-    search.evaluate(Cs.values, middle_first(gammas.values), 0.6 if adaptive else 0.999)
+    search.evaluate(product(Cs.values, middle_first(gammas.values)), 0.6 if adaptive else 0.999)
     if not adaptive or not search.scores:
         return [(C, gamma) for C in Cs.values for gamma in gammas.values]
 
     while search.training.control.time_left > 0 and (wanted := _frontier(search, Cs, gammas)):
-        for gamma in sorted({gamma for _, gamma in wanted}):
-            search.evaluate([C for C, own in wanted if own == gamma], [gamma], 0.05)
+        search.evaluate(sorted(wanted, key=lambda point: point[1]), 0.15)
     C, gamma = _best(search)
-    search.evaluate(Cs.around(C), gammas.around(gamma), 0.999)
+    search.evaluate(product(Cs.around(C), gammas.around(gamma)), 0.999)
     return sorted(search.scores)
 
 

@@ -19,6 +19,7 @@ from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing, warn_unconverged
 from fastsvm._input import as_column, as_weights
 from fastsvm._parameters import store_parameters
+from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.svm._classifiers import SVC
 from fastsvm.svm._cross_validation import CrossValidation
@@ -90,7 +91,7 @@ class KernelSearch(BaseEstimator, ABC):
         with machine._training(X, n_fits=30, name=type(self).__name__) as training:
             weights = as_weights(sample_weight, training.n_rows)
             y = as_column(y, training.n_rows, self)
-            search = CrossValidation(machine, training, y, weights, self.scoring)
+            search = suited_to(X, CrossValidation)(machine, training, y, weights, self.scoring)
             for train, test in self._splits(training.X, y, groups):
                 search.add_fold(train, test)
             points = explore(search, *make_axes(search, self.Cs, self.gammas))

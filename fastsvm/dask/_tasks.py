@@ -1,0 +1,66 @@
+"""Calls as Dask tasks. Each is a pure function, so Dask may repeat it after losing a worker."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import dask
+from dask.base import get_scheduler
+from dask.delayed import Delayed
+
+from fastsvm._core import Team, Worker
+from fastsvm._resources import usable_cores
+
+T = TypeVar("T")
+
+
+class _Call:
+    """A function with its plain arguments, which Dask then neither searches nor hashes."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self.function = function
+        self.places = [k for k, value in enumerate(arguments) if isinstance(value, Delayed)]
+        self.arguments = [None if isinstance(value, Delayed) else value for value in arguments]
+
+    def __call__(self, *results: Any) -> Any:
+        arguments = self.arguments.copy()
+        for place, result in zip(self.places, results, strict=True):
+            arguments[place] = result
+        return self.function(*arguments)
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
+    """`function(*arguments)`, later. Arguments that are tasks stand for their results."""
+    call = _Call(function, arguments)
+    name = f"fastsvm-{function.__name__.strip('_')}"
+    return dask.delayed(call, name, pure=False)(*[arguments[place] for place in call.places])
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def constant(value: Any) -> Delayed:
+    """A value that many tasks need, and that should travel to each worker once."""
+    return task(_itself, value)
+
+
+def keep(tasks: Iterable[Delayed]) -> list[Delayed]:
+    """Start the tasks, and leave their results where they arise."""
+    return list(dask.persist(*tasks, optimize_graph=False))
+
+
+def run(tasks: Iterable[Delayed]) -> list[Any]:
+    """The results of the tasks."""
+    return list(dask.compute(*tasks, optimize_graph=False))
+
+
+def alone(job: Callable[[Worker], T]) -> T:
+    """Compiled work within a task, on its own thread: Dask's threads fill a worker's cores."""
+    with Team(1) as team:
+        return team.run(job)
+
+
+def count_threads() -> int:
+    """Those of the cluster's workers or, with no client, of this machine."""
+    client: Any = getattr(get_scheduler(), "__self__", None)
+    return max(1, sum(client.nthreads().values())) if hasattr(client, "nthreads") else usable_cores()
