@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+from functools import partial
 
 import dask
 import dask.array as da
@@ -21,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastsvm as fs
 from fastsvm.dask import _kernel, _partitions, fit, predict
+from fastsvm.linear_model import _lasso, _metric
 from tests.helpers import MACHINES, assert_optimal, clusters, raw, scores, sparse_clusters
 
 UNEVEN = (0, 3, 0, 170, 1, 66, 0)
@@ -121,6 +123,55 @@ def test_warm_starts_and_checkpoints(tmp_path):
     assert fit(model, split(X), y).n_iter_ == 0
 
 
+LINEAR = [
+    (fs.LinearSVC(), 2),
+    (fs.LinearSVC(loss="hinge", class_weight="balanced"), 3),
+    (fs.LinearSVC(penalty="l1", intercept_scaling=2), 3),
+    (fs.LinearSVC(multi_class="crammer_singer", C=0.1), 3),
+    (fs.LinearSVR(epsilon=0.1), 2),
+    (fs.LinearSVR(loss="squared_epsilon_insensitive", fit_intercept=False), 2),
+    (fs.LogisticRegression(), 2),
+    (fs.LogisticRegression(C=10), 3),
+    (fs.LogisticRegression(l1_ratio=0.5), 3),
+    (fs.LogisticRegression(l1_ratio=1), 2),
+]
+
+
+@pytest.mark.parametrize(("model", "k"), LINEAR, ids=repr)
+@pytest.mark.parametrize("sparse", [False, True])
+def test_linear_models_reach_the_same_optimum(model, k, sparse):
+    model, weights = clone(model).set_params(tol=1e-6), weights_with_gaps()
+    X, y = by_class(model, k, partial(sparse_clusters, d=60) if sparse else clusters)
+    X = sp.csr_matrix(X) if sparse else X
+    assert_same_model(fit(model, split(X), y, weights), X, y, 1e-5, sample_weight=weights)
+
+
+@pytest.mark.parametrize(("model", "k"), LINEAR[1:3] + LINEAR[6:9], ids=repr)
+@pytest.mark.parametrize("hessian", ["sampled", "diagonal"])
+def test_rough_hessians_lead_to_the_same_optimum(model, k, hessian, monkeypatch):
+    monkeypatch.setattr(_metric, "sample_size", lambda *_: 20)
+    monkeypatch.setattr(_metric, "MAX_GRAM_SIDE", 99 * (hessian == "sampled"))
+    monkeypatch.setattr(_lasso, "SAMPLE_ENTRIES", 0)
+    X, y = by_class(model, k)
+    assert_same_model(fit(clone(model), split(X, (100, N - 100)), y), X, y, 1e-4)
+
+
+def test_a_linear_fit_brings_back_nothing_by_row(caplog):
+    X, y = clusters(50_000)
+    with caplog.at_level(logging.INFO, "fastsvm.dask"):
+        assert_same_model(fit(fs.LogisticRegression(), split(X, 20_000), y), X, y, 1e-4)
+    assert caplog.records[-1].args["received"] < len(X)
+
+
+@pytest.mark.parametrize(
+    "model", [fs.LinearSVC(probability=True), fs.OneVsRestClassifier(fs.LogisticRegression())], ids=repr
+)
+def test_linear_probabilities(model):
+    X, y = by_class(model, 3)
+    expected = clone(model).fit(X, y).predict_proba(X)
+    assert_allclose(fit(model, split(X, 120), y).predict_proba(X), expected, atol=0.02)
+
+
 @pytest.mark.parametrize(
     "model",
     [fs.MultinomialNB(), fs.ComplementNB(), fs.BernoulliNB(binarize=1), fs.GaussianNB(), fs.CategoricalNB()],
@@ -215,7 +266,7 @@ def test_several_labels_for_rows_in_this_process():
     assert_array_equal(predict(fit(model, X.tolist(), Y), split(X)).compute(), expected)
 
 
-@pytest.mark.parametrize("model", [fs.SVC(), fs.SVR(), fs.GaussianNB(), fs.Perceptron()], ids=repr)
+@pytest.mark.parametrize("model", [fs.SVC(), fs.LinearSVR(), fs.GaussianNB(), fs.Perceptron()], ids=repr)
 def test_dataframes_with_partitions_of_unknown_size(model):
     X, y = clusters(N)
     labels = np.array(["no", "yes"])[y] if is_classifier(model) else y
@@ -267,7 +318,7 @@ def test_refusals(model, message):
         fit(model, split(X), y)
 
 
-@pytest.mark.parametrize("model", [fs.SVC(), fs.GaussianNB(), fs.Perceptron()], ids=repr)
+@pytest.mark.parametrize("model", [fs.SVC(), fs.LinearSVC(), fs.GaussianNB(), fs.Perceptron()], ids=repr)
 def test_bad_input_leaves_the_last_model(model):
     X, y = clusters(N)
     before, spoilt = model.fit(X[:, :2], y).predict(X[:, :2]), X.copy()
@@ -298,7 +349,7 @@ def test_bad_predictions_are_refused_at_once():
         predict(fs.SVC().fit(X, y), split(X), method="fit")
 
 
-@pytest.mark.parametrize("kind", [fs.SVC, fs.SVCCV, fs.Perceptron])
+@pytest.mark.parametrize("kind", [fs.SVC, fs.SVCCV, fs.LogisticRegression, fs.Perceptron])
 def test_max_time_leaves_a_usable_model(kind):
     X, y = clusters(N)
     with pytest.warns(ConvergenceWarning, match="max_time"):

@@ -9,10 +9,12 @@ from fastsvm._control import all_or_nothing
 from fastsvm.dask._bayes import fit_bayes
 from fastsvm.dask._independent import ClusterCrossValidation, spread_ensemble
 from fastsvm.dask._kernel import ClusterTraining
+from fastsvm.dask._linear import ClusterBatch, ClusterData
 from fastsvm.dask._mixing import fit_by_mixing
 from fastsvm.dask._partitions import Partitions
 from fastsvm.linear_model._batch import BatchModel
 from fastsvm.linear_model._online._perceptron import Perceptron
+from fastsvm.linear_model._problem import Batch, Data
 from fastsvm.multiclass._wrapper import Wrapper
 from fastsvm.naive_bayes._base import NaiveBayes
 from fastsvm.svm._cross_validation import CrossValidation
@@ -24,7 +26,9 @@ from fastsvm.svm._training import Training, is_built_in
 Estimator = TypeVar("Estimator")
 
 STAND_INS = {
+    Batch: ClusterBatch,
     CrossValidation: ClusterCrossValidation,
+    Data: ClusterData,
     Training: ClusterTraining,
     fit_ensemble: spread_ensemble,
 }

@@ -53,8 +53,7 @@ class Mixer:
         self.used = np.ones(len(codes), bool) if weights is None else weights > 0
         self.ledger = Ledger(*np.zeros((len(Ledger._fields), len(state[1]))))
         self.ledger.rate[:] = rule.rate
-        shares = [None] * len(X.blocks) if weights is None else X.cut(weights)
-        parts = zip(X.blocks, X.cut(codes), shares, strict=True)
+        parts = zip(X.blocks, X.cut(codes), X.cut(weights), strict=True)
         self._parts = keep(X.task(_examples, *part, factors) for part in parts)
 
     @property

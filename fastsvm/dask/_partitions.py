@@ -162,9 +162,9 @@ class Partitions(RemoteRows):
             self._checked = True
         return self
 
-    def cut(self, values: Array) -> list[Array]:
-        """Something for each row, by partition."""
-        return np.split(values, self.starts[1:-1])
+    def cut(self, values: Array | None) -> list[Any]:
+        """Something for each row, or nothing, by partition."""
+        return [None] * len(self.blocks) if values is None else np.split(values, self.starts[1:-1])
 
     def ask(self, function: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> list[T]:
         """One round trip: `function(*arguments)` for each of the `calls`."""

@@ -37,7 +37,7 @@ def epoch_seconds(batch: Batch) -> float:
 def epochs_worth_trying(batch: Batch) -> float:
     """As many as cost about what Newton's method would, or 0 if they stand no chance."""
     objective, data = batch.objective, batch.data
-    if objective.l1 or not objective.l2:
+    if objective.l1 or not objective.l2 or data.remote:
         return 0
     one_pass, n_used = data.pass_seconds(batch.width), np.count_nonzero(batch.used)
     direction = min(gram_seconds(data, n_used), DIAGONAL_PASSES[objective.kinked] * one_pass)
@@ -88,7 +88,7 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
         )
         stop = limits.tick(rough) or slow or epochs >= budget
         if stop or expected * caution <= limits.aim:
-            loss, slack = batch.losses.assess(batch.scores(W, z), U, batch.worker)
+            loss, slack = batch.assess(batch.scores(W, z), U)
             penalty = batch.penalty(W)
             stretch, value = batch.stretch(loss, penalty)
             slack += value - (loss + penalty)

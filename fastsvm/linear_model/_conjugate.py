@@ -39,9 +39,9 @@ class ConjugateGradients:
         batch, metric = self.batch, self.metric
         columns, curved = (
             np.flatnonzero(live & batch.used),
-            np.count_nonzero(h > 0) / batch.used.sum(),
+            batch.count_curved(h).sum() / batch.used.sum(),
         )
-        one_pass = batch.data.pass_seconds(batch.width, min(1, 2 * curved / len(h)))
+        one_pass = batch.data.pass_seconds(batch.width, min(1, 2 * curved / batch.data.n_rows))
         gram, whole = (
             gram_seconds(batch.data, len(columns), curved),
             batch.data.pass_seconds(batch.width),
@@ -62,7 +62,7 @@ class ConjugateGradients:
         D, size = batch.zeros(), batch.inner(residual, search)
         first, gain, busy = size, 0.0, live
         for _ in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
-            bent = batch.curve(search, h)
+            bent = batch.add_ridge(batch.curve(search, h), search)
             curvature = batch.inner(search, bent)
             step = ratio(size, curvature) * busy
             D += np.where(curvature > 0, step, ~D[:1].any(axis=0) * 1.0) * search

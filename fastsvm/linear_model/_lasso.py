@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from fastsvm import _core, _linear_core
 from fastsvm._typing import Array, Floats, Matrix
-from fastsvm.linear_model._metric import MAX_GRAM_SIDE, Centring, own_curvatures
+from fastsvm.linear_model._metric import MAX_GRAM_SIDE, Centring
 from fastsvm.linear_model._problem import Batch, share_out
 
 NEWCOMERS = 100  # columns that may join a working set at once, or as many as it has
@@ -126,16 +126,17 @@ class WorkingSets:
             return fixed + batch.inner(w, pull) + batch.inner(excess, excess) / (2 * objective.l2)
         worst = np.abs(pull).max(axis=None if objective.coupled else 0)
         scale = objective.l1 / np.maximum(worst, objective.l1)  # makes the slopes feasible
-        slack = batch.losses.assess(z, scale * u, batch.worker)[1]
+        slack = batch.assess(z, u, scale)[1]
         return fixed + scale * batch.inner(w, pull) + slack
 
     def direction(
         self, W: Floats, G: Floats, h: Floats, live: Array, goal: Floats
     ) -> tuple[Floats, Floats | float]:
         """A step for each live problem, and the doubt in it."""
-        batch, own = self.batch, own_curvatures(self.batch, h)
+        batch, own = self.batch, self.batch.own_curvatures(h)
         self.W, self.G = W, G
         self.centring.update(own)
+        h, own = np.asarray(h), np.asarray(own)  # samples are drawn here, wherever the rows lie
         columns, D = np.flatnonzero(live & batch.used), batch.zeros()
         free = batch.objective.constant == math.inf
         pull = np.abs(self.centring.reduce(G) if free else G[:-1])
@@ -145,10 +146,11 @@ class WorkingSets:
             self.transposed = sp.csr_array(batch.data.X[:, self.union].T, dtype=np.float64)
         if batch.objective.coupled:
             return D, DOUBT if self._solve_coupled(columns, sets, h, own, D) else math.inf
-        self.centring.prepare(own, min(self._size(len(members)) for members in sets))
+        sizes = [self._size(len(members)) for members in sets]
+        self.centring.leverages_for(batch.data.n_rows, min(sizes))  # while the team is free
 
         def solve(at: int, worker: _core.Worker) -> bool:
-            ids, weights = self._sample(own[:, columns[at]], self._size(len(sets[at])))
+            ids, weights = self._sample(own[:, columns[at]], sizes[at])
             problem = Subproblem(self, columns[at], sets[at], ids, np.sqrt(weights))
             done = problem.solve(worker)
             problem.write(D[:, columns[at]])
@@ -174,7 +176,9 @@ class WorkingSets:
         return 1 + int(max(ROWS_PER_COLUMN * n_members / density, SAMPLE_ENTRIES / (n_members + 1)))
 
     def _sample(self, h: Floats, size: int) -> tuple[Array, Floats]:
-        ids, weights, _ = self.centring.sample(h, size)
+        """About `size` rows whose weighted Gram matrix stands for all."""
+        leverages = self.centring.leverages_for(np.count_nonzero(h > 0), size)
+        ids, weights = _linear_core.draw(h, None if leverages is None else np.asarray(leverages), size)
         return (ids, weights) if len(ids) else (np.zeros(1, np.intc), np.zeros(1))
 
     def _solve_coupled(
@@ -188,7 +192,6 @@ class WorkingSets:
         size = self._size(n_members)
         if not self.batch.data.sparse:
             size = min(size, max(affordable, self._size(max(map(len, sets)))))
-        self.centring.prepare(total, size)
         ids, weights = self._sample(total, size)
         factors = weights / np.maximum(total[ids], 1e-300)
         h, own = h[ids].T * factors, own[ids].T * factors

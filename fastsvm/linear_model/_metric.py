@@ -10,25 +10,19 @@ import math
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
-from fastsvm import _core, _linear_core
+from fastsvm import _core
 from fastsvm._typing import Array, Floats
-from fastsvm.linear_model._problem import CALL_SECONDS, FLOP_SECONDS, Batch, Data, share_out
+from fastsvm.linear_model._problem import CALL_SECONDS, GRAM_BYTES, Batch, Data, Gram, share_out
 
 MAX_GRAM_SIDE = 3000  # a factorisation cannot be interrupted, and this one takes 0.3 s
-GRAM_BYTES = 1 << 28  # for all Gram matrices, unless a float32 copy of X would take more
 ROWS_PER_COLUMN = 8  # in a sample: conjugate gradients then gain a digit in three steps
 AMPLE_ROWS_PER_COLUMN = 200  # such a sample needs no conjugate gradients
 WHOLE = 1.5  # times the size of a sample: fewer rows are all taken
-BLOCK_ROWS, BLOCK_VALUES = 768, 1 << 16  # the larger of these is multiplied at once
-
-
-def _row_seconds(data: Data) -> float:
-    return data.n_columns * (data.n_columns * FLOP_SECONDS + 1e-9)
 
 
 def sample_size(data: Data, n_columns: int, count: int) -> int:
     """Rows for each of `count` Hessians on `n_columns`: enough, or as many as a pass costs."""
-    affordable = (data.pass_seconds(count) / count + 4 * CALL_SECONDS) / _row_seconds(data)
+    affordable = (data.pass_seconds(count) / count + 4 * CALL_SECONDS) / data.gram_row_seconds
     return int(max(ROWS_PER_COLUMN * n_columns, affordable))
 
 
@@ -38,16 +32,7 @@ def gram_seconds(data: Data, count: int, n_rows: float = math.inf) -> float:
     if side > MAX_GRAM_SIDE or 8 * count * side**2 > max(GRAM_BYTES, 4 * data.X.size):
         return math.inf
     n_rows = min(n_rows, data.n_rows, sample_size(data, side, count))
-    return count * (2 * CALL_SECONDS + (n_rows + side) * _row_seconds(data))
-
-
-def own_curvatures(batch: Batch, h: Floats) -> Floats:
-    """The diagonal of each row's Hessian."""
-    if not batch.objective.coupled:
-        return h
-    rest = h / np.maximum(np.einsum("ij->i", h), 1e-300)[:, None]
-    np.subtract(1, rest, out=rest)
-    return np.multiply(rest, h, out=rest)
+    return count * (2 * CALL_SECONDS + (n_rows + side) * data.gram_row_seconds)
 
 
 class Centring:
@@ -59,7 +44,7 @@ class Centring:
         self.mass = np.maximum(batch.masses / batch.data.n_rows, 1e-300)
         self.known = not batch.objective.constant
         self.noise: Floats | float = 0.0  # of rounding in the spreads, and in their gradients
-        self.leverages: Floats | None = None
+        self._leverages: Floats | None = None
 
     def update(self, h: Floats) -> None:
         """Move to the curvatures h. The spreads are the diagonals of the centred Gram matrices."""
@@ -74,28 +59,16 @@ class Centring:
             spread -= sums[:-1] * self.means
         self.spread = np.maximum(spread, 0, out=spread)
 
-    def prepare(self, h: Floats, size: int) -> None:
-        """Before sampling, measure once how far out each row lies, in standard deviations."""
-        data, ridge = self.batch.data, self.batch.objective.l2 + 1e-200
-        if self.leverages is not None or len(h) <= WHOLE * size:
-            return
-        if np.count_nonzero(h > 0, axis=0).max() <= WHOLE * size:
-            return
-        centre = self.means @ (self.mass / self.mass.sum())
-        scales = 1 / ((self.spread + self.noise).sum(axis=1) + ridge)
-        lengths, n_parts = np.empty(data.n_rows), self.batch.team.size
-
-        def measure(part: int, worker: _core.Worker) -> None:
-            first, last = (data.n_rows * k // n_parts for k in (part, part + 1))
-            _linear_core.distances(data.rows, centre, scales, first, lengths[first:last], worker)
-
-        share_out(self.batch.team, measure, n_parts)
-        self.leverages = np.maximum(lengths, 0) + (abs(lengths.mean()) / 4 or 1)
-
-    def sample(self, h: Floats, size: int) -> tuple[Array, Floats, bool]:
-        """About `size` rows whose weighted Gram matrix stands for all; and whether they are all."""
-        complete = self.leverages is None or np.count_nonzero(h > 0) <= WHOLE * size
-        return *_linear_core.draw(h, None if complete else self.leverages, size), complete
+    def leverages_for(self, n_curved: int, size: int) -> Floats | None:
+        """How far out each row lies, which is measured once; None if a sample would take all."""
+        if n_curved <= WHOLE * size:
+            return None
+        if self._leverages is None:
+            ridge = self.batch.objective.l2 + 1e-200
+            scales = 1 / ((self.spread + self.noise).sum(axis=1) + ridge)
+            centre = self.means @ (self.mass / self.mass.sum())
+            self._leverages = self.batch.leverages(centre, scales)
+        return self._leverages
 
     def reduce(self, G: Floats) -> Floats:
         """The gradient for the weights, if the intercept moves with them."""
@@ -115,7 +88,7 @@ class Metric:
 
     def update(self, h: Floats, columns: Array | None) -> None:
         """Take the Gram matrices of these `columns`, or diagonals if that is None."""
-        batch, h = self.batch, own_curvatures(self.batch, h)
+        batch, h = self.batch, self.batch.own_curvatures(h)
         self.centring.update(h)
         self.factors, self.close = {}, columns is not None and not batch.objective.coupled
         if columns is None:
@@ -124,47 +97,39 @@ class Metric:
             )
             return
         size = sample_size(batch.data, batch.data.n_columns, len(columns))
-        self.centring.prepare(h, size)
-        if len(columns) < self.batch.team.size:
-            factors = [self._build(h, column, size, None) for column in columns]
+        counts = batch.count_curved(h) if batch.data.n_rows > WHOLE * size else None
+        curved = [0 if counts is None else counts[column] for column in columns]
+        leverages = [self.centring.leverages_for(count, size) for count in curved]
+
+        def build(at: int, worker: _core.Worker | None) -> Floats:
+            return self._build(h, leverages[at], columns[at], size, curved[at], worker)
+
+        if len(columns) < batch.team.size:
+            factors = [build(at, None) for at in range(len(columns))]
         else:
-            factors = share_out(
-                self.batch.team, lambda at, w: self._build(h, columns[at], size, w), len(columns)
-            )
+            factors = share_out(batch.team, build, len(columns))
         self.factors = dict(zip(columns.tolist(), factors, strict=True))
 
-    def _build(self, h: Floats, column: int, size: int, worker: _core.Worker | None) -> Floats:
+    def _build(
+        self,
+        h: Floats,
+        leverages: Floats | None,
+        column: int,
+        size: int,
+        n_curved: int,
+        worker: _core.Worker | None,
+    ) -> Floats:
         """The factor for one column, by this worker or else by the whole team."""
-        data = self.batch.data
-        ids, weights, complete = self.centring.sample(h[:, column], size)
-        rough = not complete and len(ids) < AMPLE_ROWS_PER_COLUMN * data.n_columns
+        complete = leverages is None
+        rough = not complete and size < AMPLE_ROWS_PER_COLUMN * self.batch.data.n_columns
         self.close &= not rough
-        dtype, roots = np.float32 if rough and not self.precise else np.float64, np.sqrt(weights)
+        dtype = np.float32 if rough and not self.precise else np.float64
         centre = self.centring.means[:, column].copy()
         # Powers of two bring every column near 1, and so within single-precision range.
         sizes = self.centring.spread[:, column] + self.centring.noise[:, column]
         units = np.ldexp(1.0, -np.frexp(np.sqrt(sizes))[1]) if rough else np.ones(len(centre))
-        height = max(BLOCK_ROWS, BLOCK_VALUES // data.n_columns)
-        n_parts = min(
-            self.batch.team.size, 1 + int(len(ids) * _row_seconds(data) / (10 * CALL_SECONDS))
-        )
-        n_parts = 1 if worker else min(n_parts, 1 + GRAM_BYTES // (32 * data.n_columns**2))
-
-        def part(at: int, worker: _core.Worker) -> Array:
-            first, last = (len(ids) * k // n_parts for k in (at, at + 1))
-            block = np.empty((min(height, last - first), data.n_columns), dtype)
-            for start in range(first, max(last, first + 1), height):
-                some, own = block[: last - start], slice(start, min(start + height, last))
-                _linear_core.gather(data.rows, ids[own], roots[own], centre, units, some, worker)
-                if start == first:
-                    gram = some.T @ some
-                else:
-                    gram += some.T @ some
-            return gram
-
-        gram, *others = [part(0, worker)] if worker else share_out(self.batch.team, part, n_parts)
-        for other in others:
-            gram += other
+        wanted = Gram(column, size / max(n_curved, 1), centre, units, dtype)
+        gram = self.batch.gram(h, leverages, wanted, worker)
         if rough:
             gram = gram / units / units[:, None]
         return self._factor(gram, column, complete, float(np.finfo(dtype).eps))

@@ -13,7 +13,7 @@ import numpy as np
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._conjugate import ConjugateGradients
 from fastsvm.linear_model._lasso import WorkingSets
-from fastsvm.linear_model._problem import Batch, Limits, Result, check_finite, ratio
+from fastsvm.linear_model._problem import Batch, Limits, Position, Result, check_finite, ratio
 
 # In units of a typical residual. The first smoothing spans all rows, as least squares does.
 COLD_SMOOTHING, WARM_SMOOTHING, LEAST_SMOOTHING = 2.5, 0.3, 1e-7
@@ -30,22 +30,24 @@ class Point:
 
     def __init__(self, batch: Batch, W: Floats, U: Floats | None, warm: bool) -> None:
         self.batch, self.z = batch, batch.scores(W)
-        self.u, self.h, self.dz = (np.empty(self.z.shape) for _ in range(3))
+        self.dz: Floats | None = None
+        self._buffers: tuple[Floats, ...] = ()
         self.anchor, (self.smoothing, self.slack) = None, np.zeros((2, batch.n_problems))
         if batch.objective.kinked:
-            self.anchor = np.zeros(self.z.shape) if U is None else U
+            self.anchor = batch.blank() if U is None else U
             self.smoothing += batch.unit * (WARM_SMOOTHING if warm else COLD_SMOOTHING)
         self._derive(None, np.zeros(batch.n_problems))
 
     def _derive(self, dz: Floats | None, step: Floats) -> Floats:
-        return self.batch.losses.derive(
-            self.z, dz, step, self.anchor, self.smoothing, self.u, self.h, self.batch.worker
-        )
+        at = Position(self.z, dz, step, self.anchor, self.smoothing)
+        self.u, self.h, along = self.batch.derive(at, self._buffers)
+        self._buffers = self.u, self.h
+        return along
 
     def recentre(self, chosen: Array, slack: Floats) -> None:
         """Update the multipliers of the `chosen` problems, whose smoothing leaves such gaps."""
         assert self.anchor is not None
-        np.copyto(self.anchor, self.u, where=chosen)
+        self.anchor = self.batch.choose(chosen, self.u, self.anchor)
         sharper = np.maximum(SHARPENING * self.smoothing, LEAST_SMOOTHING * self.batch.unit)
         self.smoothing = np.where(
             chosen & (slack > SLOW_GAIN * self.slack), sharper, self.smoothing
@@ -60,7 +62,7 @@ class Point:
         step, and the whole step is preferred, since only that leaves exact zeros.
         """
         batch, lasso = self.batch, self.batch.objective.l1 > 0
-        batch.scores(D, self.dz)
+        self.dz = batch.scores(D, self.dz)
         tilt, bend = batch.ridge(W, D) + kinks, batch.ridge(D, D)
         step, busy = 1.0 * (fall > 0), fall > 0
         low, high = np.zeros(len(step)), np.full(len(step), np.inf)
@@ -79,7 +81,7 @@ class Point:
             guess = np.where(inside, guess, middle) if trial < MAX_TRIALS - 1 else low
             step = np.where(busy, guess, step)
         W += step * D
-        self.z += np.multiply(self.dz, step, out=self.dz)
+        self.z = batch.move(self.z, self.dz, step)
         return step
 
 
@@ -92,9 +94,7 @@ def newton(batch: Batch, W: Floats, U: Floats | None, warm: bool, limits: Limits
     floor = 0 if objective.l1 or objective.l2 else batch.masses.max()
     for n_iter in range(limits.max_iter + 1):
         G = batch.add_ridge(batch.moments(point.u)[0], W)
-        loss, slack = batch.losses.assess(
-            point.z, point.u if objective.kinked else None, batch.worker
-        )
+        loss, slack = batch.assess(point.z, point.u if objective.kinked else None)
         slack = slack + batch.total(abs(G[-1])) * point.smoothing if objective.kinked else 0
         penalty = batch.penalty(W)
         value, (stretch, best) = loss + penalty, batch.stretch(loss, penalty)

@@ -50,7 +50,7 @@ def row_space(data: Data, objective: Objective, n_scores: int, team: _core.Team)
     """None if it would not pay, or if some columns are so large that they drown the others."""
     n, d = data.n_rows, data.n_columns
     most = min(MAX_ROWS, MAX_ROWS_FOR_EACH_SCORE * (1 + n_scores // GROUP), d / MIN_ASPECT)
-    if data.sparse or objective.l1 or n > most:
+    if data.sparse or data.remote or objective.l1 or n > most:
         return None
     centre = data.X.mean(axis=0, dtype=np.float64) if objective.constant == np.inf else None
     width = BLOCK_VALUES // max(n, 256)

@@ -10,6 +10,7 @@ import numpy as np
 from fastsvm import _core
 from fastsvm._control import RunControl
 from fastsvm._linear_core import GROUP, Kind
+from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._ascent import ascend, epochs_worth_trying
 from fastsvm.linear_model._newton import newton
@@ -147,7 +148,7 @@ class Solver:
         for k in range(size):
             table[:, k] = costs(group[k])
         column = None if targets is None else targets[:, None]
-        batch = Batch(objective, self.data, table, column, self.team)
+        batch = suited_to(self.data.X, Batch)(objective, self.data, table, column, self.team)
         W = batch.zeros()
         if start is not None:
             W[:, :size] = start[:, group.start : group.stop]
@@ -164,7 +165,7 @@ class Solver:
     ) -> Result:
         U = None
         if ascended is not None:
-            value = batch.losses.assess(batch.scores(W), None, batch.worker)[0] + batch.penalty(W)
+            value = batch.assess(batch.scores(W), None)[0] + batch.penalty(W)
             better = ascended.objective < value
             np.copyto(W, ascended.W, where=better)
             assert ascended.U is not None
