@@ -39,7 +39,7 @@ def epochs_worth_trying(batch: Batch) -> float:
     objective, data = batch.objective, batch.data
     if objective.l1 or not objective.l2 or data.remote:
         return 0
-    one_pass, n_used = data.pass_seconds(batch.width), np.count_nonzero(batch.used)
+    one_pass, n_used = data.pass_seconds(batch.width), int(batch.used.sum())
     direction = min(gram_seconds(data, n_used), DIAGONAL_PASSES[objective.kinked] * one_pass)
     step = 6 * CALL_SECONDS + (4 * one_pass + direction) / batch.team.size**0.8
     epochs, needed = NEWTON_STEPS[objective.kinked] * step / epoch_seconds(batch), 0.0

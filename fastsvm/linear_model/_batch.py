@@ -117,7 +117,7 @@ class BatchClassifier(LinearClassifier, BatchModel):
         data, control = self._open(X)
         weights = as_weights(sample_weight, data.n_rows)
         classes, codes = as_classes(y, data.n_rows, self)
-        totals = np.bincount(codes, weights, len(classes))
+        totals = np.bincount(codes, weights, len(classes)).astype(float)
         factors = class_weights(self.class_weight, classes, totals)
         if np.count_nonzero(factors * totals) < 2:
             raise ValueError("At most one class has a positive weight; at least two are needed.")

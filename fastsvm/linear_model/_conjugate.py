@@ -60,7 +60,7 @@ class ConjugateGradients:
         if fresh and metric.close:
             return search, doubt
         D, size = batch.zeros(), batch.inner(residual, search)
-        first, gain, busy = size, 0.0, live
+        first, gain, busy = size, np.zeros(len(size)), live
         for _ in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
             bent = batch.add_ridge(batch.curve(search, h), search)
             curvature = batch.inner(search, bent)

@@ -66,7 +66,8 @@ def fit_linear_ensemble(
 
     def signed(index: int) -> Floats:
         codes = positive[index](keys).astype(np.intp)
-        factors = class_weights(template.class_weight, BINARY, np.bincount(codes, weights, 2))
+        totals = np.bincount(codes, weights, 2).astype(float)
+        factors = class_weights(template.class_weight, BINARY, totals)
         return (factors * [-1, 1])[codes] * weights
 
     solution = template._train(

@@ -19,6 +19,7 @@ ROWS_PER_COLUMN = 16
 SAMPLE_ENTRIES = 200_000  # a sample this small costs less than the Python around it
 SHARE = 1e-4  # of the gain so far, below which a cycle is the last
 DOUBT = 1e3  # the distance to the optimum is taken to be at most this many decrements
+TRIFLE = 1e-12  # of the goal; at the optimum, rounding yields such gains for ever
 MAX_ROUNDS, CYCLES = 10, 100  # each round of cycles that falls short ends in a leap
 MAX_LEAPS, MAX_LEAP_SIDE = 4, 1000
 CLASS_TURNS, CLASS_CYCLES, LEAP_TURNS = 30, 10, 10  # coupled classes take turns
@@ -73,9 +74,10 @@ class Subproblem:
             self.rows, self.terms, self.w, self.residual, SHARE, cycles, worker
         )
 
-    def solve(self, worker: _core.Worker) -> bool:
+    def solve(self, trifle: float, worker: _core.Worker) -> bool:
         for _ in range(MAX_ROUNDS):
-            done = self.descend(CYCLES, worker)[1]
+            gain, done = self.descend(CYCLES, worker)
+            done |= gain <= trifle
             if done or worker.expired:
                 break
             self.leap()
@@ -145,14 +147,15 @@ class WorkingSets:
             self.union = np.unique(np.concatenate(sets))
             self.transposed = sp.csr_array(batch.data.X[:, self.union].T, dtype=np.float64)
         if batch.objective.coupled:
-            return D, DOUBT if self._solve_coupled(columns, sets, h, own, D) else math.inf
+            done = self._solve_coupled(columns, sets, h, own, D, TRIFLE * goal[0])
+            return D, DOUBT if done else math.inf
         sizes = [self._size(len(members)) for members in sets]
         self.centring.leverages_for(batch.data.n_rows, min(sizes))  # while the team is free
 
         def solve(at: int, worker: _core.Worker) -> bool:
             ids, weights = self._sample(own[:, columns[at]], sizes[at])
             problem = Subproblem(self, columns[at], sets[at], ids, np.sqrt(weights))
-            done = problem.solve(worker)
+            done = problem.solve(TRIFLE * goal[columns[at]], worker)
             problem.write(D[:, columns[at]])
             return done
 
@@ -177,12 +180,14 @@ class WorkingSets:
 
     def _sample(self, h: Floats, size: int) -> tuple[Array, Floats]:
         """About `size` rows whose weighted Gram matrix stands for all."""
-        leverages = self.centring.leverages_for(np.count_nonzero(h > 0), size)
-        ids, weights = _linear_core.draw(h, None if leverages is None else np.asarray(leverages), size)
+        leverages = self.centring.leverages_for(int(np.count_nonzero(h > 0)), size)
+        ids, weights = _linear_core.draw(
+            h, None if leverages is None else np.asarray(leverages), size
+        )
         return (ids, weights) if len(ids) else (np.zeros(1, np.intc), np.zeros(1))
 
     def _solve_coupled(
-        self, columns: Array, sets: list[Array], h: Floats, own: Floats, D: Floats
+        self, columns: Array, sets: list[Array], h: Floats, own: Floats, D: Floats, trifle: float
     ) -> bool:
         """The classes take turns, each seeing how the others have moved the scores."""
         total = np.einsum("ij->i", own)
@@ -222,7 +227,7 @@ class WorkingSets:
         for k, problem in zip(columns, problems, strict=True):
             problem.write(D[:, k])
         self._level(columns, D)
-        return gain <= 100 * SHARE * gained
+        return gain <= max(100 * SHARE * gained, trifle)
 
     def _level(self, columns: Array, D: Floats) -> None:
         """Adding the same to a column's weights in every class changes only the penalty."""

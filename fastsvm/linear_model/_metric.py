@@ -43,7 +43,7 @@ class Centring:
         self.means = np.zeros((batch.data.n_columns, batch.width))
         self.mass = np.maximum(batch.masses / batch.data.n_rows, 1e-300)
         self.known = not batch.objective.constant
-        self.noise: Floats | float = 0.0  # of rounding in the spreads, and in their gradients
+        self.noise = np.zeros((1, batch.width))  # of rounding in the spreads, and in their gradients
         self._leverages: Floats | None = None
 
     def update(self, h: Floats) -> None:
@@ -147,7 +147,7 @@ class Metric:
         for jitter in (1e2, 1e4, 1e6):
             diagonal *= 1 + jitter * roundoff
             try:
-                return np.linalg.cholesky(gram).T
+                return np.asarray(np.linalg.cholesky(gram).T, np.float64)
             except np.linalg.LinAlgError:
                 self.close = False
         return np.diag(np.sqrt(diagonal))

@@ -64,7 +64,7 @@ class Point:
         batch, lasso = self.batch, self.batch.objective.l1 > 0
         self.dz = batch.scores(D, self.dz)
         tilt, bend = batch.ridge(W, D) + kinks, batch.ridge(D, D)
-        step, busy = 1.0 * (fall > 0), fall > 0
+        step, busy = (fall > 0).astype(np.float64), fall > 0
         low, high = np.zeros(len(step)), np.full(len(step), np.inf)
         for trial in range(MAX_TRIALS + 1):
             slope, curvature = self._derive(self.dz, step)
@@ -95,7 +95,7 @@ def newton(batch: Batch, W: Floats, U: Floats | None, warm: bool, limits: Limits
     for n_iter in range(limits.max_iter + 1):
         G = batch.add_ridge(batch.moments(point.u)[0], W)
         loss, slack = batch.assess(point.z, point.u if objective.kinked else None)
-        slack = slack + batch.total(abs(G[-1])) * point.smoothing if objective.kinked else 0
+        slack = (slack + batch.total(abs(G[-1])) * point.smoothing) * objective.kinked
         penalty = batch.penalty(W)
         value, (stretch, best) = loss + penalty, batch.stretch(loss, penalty)
         check_finite(value + batch.inner(G, G))

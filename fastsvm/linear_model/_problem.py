@@ -166,7 +166,7 @@ class Batch:
         return u, h, self.losses.derive(*at, u, h, self.worker)
 
     def assess(self, z: Floats, u: Floats | None, scale: Floats | None = None) -> Floats:
-        """Each problem's loss and, given slopes `scale` times u, its gap in Fenchel's inequality."""
+        """Each problem's loss and, given slopes `scale` u, its gap in Fenchel's inequality."""
         return self.losses.assess(z, u if u is None or scale is None else scale * u, self.worker)
 
     def moments(self, T: Floats, count: int = 1) -> Floats:
@@ -210,7 +210,9 @@ class Batch:
         size = 1 if leverages is None else 1 + int(share * np.count_nonzero(h[:, column] > 0))
         ids, weights = _linear_core.draw(h[:, column], leverages, size)
         roots, height = np.sqrt(weights), max(BLOCK_ROWS, BLOCK_VALUES // data.n_columns)
-        n_parts = min(self.team.size, 1 + int(len(ids) * data.gram_row_seconds / (10 * CALL_SECONDS)))
+        n_parts = min(
+            self.team.size, 1 + int(len(ids) * data.gram_row_seconds / (10 * CALL_SECONDS))
+        )
         n_parts = 1 if worker else min(n_parts, 1 + GRAM_BYTES // (32 * data.n_columns**2))
 
         def part(at: int, worker: _core.Worker) -> Array:

@@ -97,7 +97,8 @@ class Solver:
             whole.fill(slice(group.start, group.stop), part.take(slice(len(group))))
 
         def open_group(index: int, worker: _core.Worker) -> tuple[Batch, Floats]:
-            batch, W = opened.pop(index, None) or self._open(groups[index], costs, targets, start)
+            known = opened.pop(index, None)
+            batch, W = known or self._open(groups[index], costs, targets, start)
             batch.worker = worker
             return batch, W
 
