@@ -164,7 +164,9 @@ def test_a_linear_fit_brings_back_nothing_by_row(caplog):
 
 
 @pytest.mark.parametrize(
-    "model", [fs.LinearSVC(probability=True), fs.OneVsRestClassifier(fs.LogisticRegression())], ids=repr
+    "model",
+    [fs.LinearSVC(probability=True), fs.OneVsRestClassifier(fs.LogisticRegression())],
+    ids=repr,
 )
 def test_linear_probabilities(model):
     X, y = by_class(model, 3)
@@ -174,7 +176,13 @@ def test_linear_probabilities(model):
 
 @pytest.mark.parametrize(
     "model",
-    [fs.MultinomialNB(), fs.ComplementNB(), fs.BernoulliNB(binarize=1), fs.GaussianNB(), fs.CategoricalNB()],
+    [
+        fs.MultinomialNB(),
+        fs.ComplementNB(),
+        fs.BernoulliNB(binarize=1),
+        fs.GaussianNB(),
+        fs.CategoricalNB(),
+    ],
     ids=repr,
 )
 @pytest.mark.parametrize("sizes", [UNEVEN, (3,) * (N // 3)], ids=["uneven", "many"])
@@ -196,7 +204,13 @@ def test_categories_that_only_some_partitions_have():
 
 @pytest.mark.parametrize(
     "params",
-    [{}, {"average": True}, {"penalty": "elasticnet"}, {"early_stopping": True}, {"class_weight": "balanced"}],
+    [
+        {},
+        {"average": True},
+        {"penalty": "elasticnet"},
+        {"early_stopping": True},
+        {"class_weight": "balanced"},
+    ],
     ids=str,
 )
 def test_one_partition_is_the_plain_perceptron(params):
@@ -226,7 +240,10 @@ def test_mixing_separates_classes_that_no_partition_has_both_of():
 
 @pytest.mark.parametrize(
     "search",
-    [fs.SVCCV(tol=1e-6, cv=3), fs.SVRCV(Cs=[1, 9], gammas=[0.1], tol=1e-6, scoring="neg_mean_absolute_error")],
+    [
+        fs.SVCCV(tol=1e-6, cv=3),
+        fs.SVRCV(Cs=[1, 9], gammas=[0.1], tol=1e-6, scoring="neg_mean_absolute_error"),
+    ],
     ids=["adaptive", "listed"],
 )
 def test_a_search_finds_the_same_scores(search):
@@ -266,7 +283,9 @@ def test_several_labels_for_rows_in_this_process():
     assert_array_equal(predict(fit(model, X.tolist(), Y), split(X)).compute(), expected)
 
 
-@pytest.mark.parametrize("model", [fs.SVC(), fs.LinearSVR(), fs.GaussianNB(), fs.Perceptron()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [fs.SVC(), fs.LinearSVR(), fs.GaussianNB(), fs.Perceptron()], ids=repr
+)
 def test_dataframes_with_partitions_of_unknown_size(model):
     X, y = clusters(N)
     labels = np.array(["no", "yes"])[y] if is_classifier(model) else y
@@ -318,7 +337,9 @@ def test_refusals(model, message):
         fit(model, split(X), y)
 
 
-@pytest.mark.parametrize("model", [fs.SVC(), fs.LinearSVC(), fs.GaussianNB(), fs.Perceptron()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [fs.SVC(), fs.LinearSVC(), fs.GaussianNB(), fs.Perceptron()], ids=repr
+)
 def test_bad_input_leaves_the_last_model(model):
     X, y = clusters(N)
     before, spoilt = model.fit(X[:, :2], y).predict(X[:, :2]), X.copy()

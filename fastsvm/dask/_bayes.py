@@ -37,7 +37,10 @@ def fit_bayes(model: NaiveBayes, X: Partitions, y: Any, sample_weight: Any) -> N
     parts = [
         X.task(_summarise, blank, block, own, None if sample_weight is None else some)
         for block, own, some in zip(
-            X.blocks, X.cut(codes.astype(np.min_scalar_type(len(classes)))), X.cut(weights), strict=True
+            X.blocks,
+            X.cut(codes.astype(np.min_scalar_type(len(classes)))),
+            X.cut(weights),
+            strict=True,
         )
         if some.any()
     ]

@@ -50,11 +50,15 @@ def check_supported(estimator: Any) -> None:
         if getattr(estimator.estimator, "kernel", None) == "precomputed":
             check_supported(estimator.estimator)
     elif not is_built_in(kernel := getattr(estimator, "kernel", "")):
-        raise ValueError(f"{name} needs a built-in kernel to be fitted on partitions, not {kernel!r}.")
+        raise ValueError(
+            f"{name} needs a built-in kernel to be fitted on partitions, not {kernel!r}."
+        )
 
 
 @all_or_nothing
-def fit(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Estimator:
+def fit(
+    estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = None, **options: Any
+) -> Estimator:
     """Fit `estimator` on the current client's workers, or on Dask's local scheduler; return it.
 
     Parameters

@@ -10,7 +10,6 @@ from sklearn.base import clone
 
 from fastsvm._typing import Array
 from fastsvm.dask._partitions import Partitions, stack
-from fastsvm.dask._tasks import count_threads
 from fastsvm.svm._cross_validation import CrossValidation, Paths
 from fastsvm.svm._ensemble import Ensemble, fit_ensemble
 
@@ -31,7 +30,7 @@ def spread_ensemble(
     **settings: Any,
 ) -> Ensemble:
     """`fit_ensemble` on a share of the members for each thread, so that they still share values."""
-    shares = _shares(len(positive), count_threads())
+    shares = _shares(len(positive), X.n_threads)
 
     def fit_share(index: int, X: Any) -> Ensemble:
         own = shares[index]
@@ -70,7 +69,7 @@ class ClusterCrossValidation(CrossValidation):
         control, splits = self.training.control, self._splits
         if not paths or control.time_left <= 0:
             return
-        shares = _shares(len(splits), -(-2 * count_threads() // len(paths)))
+        shares = _shares(len(splits), -(-2 * self.training.X.n_threads // len(paths)))
         jobs = [(gamma, own) for gamma in paths for own in shares]
         template, problem = self._variant(verbose=False), (self.y, self.weights, self._scoring)
         deadline = time.time() + control.time_left  # a task may wait in a queue

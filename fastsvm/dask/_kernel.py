@@ -13,10 +13,10 @@ import scipy.sparse as sp
 from dask.sizeof import sizeof
 
 from fastsvm import _core
-from fastsvm._engine.remote_kernel import RemoteKernel
+from fastsvm._engine.remote_kernel import RemoteKernel  # type: ignore[import-not-found]
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.dask._partitions import Partitions, collect, deal, stack
-from fastsvm.dask._tasks import alone
+from fastsvm.dask._tasks import alone, constant, keep
 from fastsvm.svm._duplicates import Merger
 from fastsvm.svm._plan import Plan
 from fastsvm.svm._training import Training
@@ -98,7 +98,9 @@ def _scan(
         return alone(lambda worker: _scan(block, ids, plan, sources, weights, bits, worker))
     expansion = _core.Expansion(sp.coo_array(weights[None]))
     kernel = _kernel(plan, sources, bits, worker)
-    return _core.evaluate(expansion, kernel, _core.Rows(block), ids, worker, exact=bits == 64)[0][:, 0]
+    return _core.evaluate(expansion, kernel, _core.Rows(block), ids, worker, exact=bits == 64)[0][
+        :, 0
+    ]
 
 
 class Source:
@@ -106,6 +108,7 @@ class Source:
 
     def __init__(self, X: Partitions, fetched: FetchedRows, plan: Plan, raw: bool) -> None:
         self._X, self._fetched, self._plan, self._raw = X, fetched, plan, raw
+        (self._sent_plan,) = keep([constant(plan)])  # it has a number for each column
 
     def kernel_on(self, ids: Array, bits: int, worker: _core.Worker) -> _core.Kernel:
         return _kernel(self._plan, self._fetched[ids], bits, worker, self._raw)
@@ -113,12 +116,11 @@ class Source:
     def sums(
         self, sources: Array, weights: Floats, targets: Array, bits: int, worker: _core.Worker
     ) -> Floats:
-        plan, vectors = self._plan, self._fetched[sources]
-        shared = plan, vectors, weights, bits
+        plan, terms = self._plan, (self._fetched[sources], weights, bits)
         if len(weights) * len(targets) * plan.cost < TRIP_CYCLES and self._fetched.has(targets):
             ids = np.arange(len(targets), dtype=np.intc)
-            return _scan(self._fetched[targets], ids, *shared, worker)
-        return self._X.ask_about(targets, _scan, *shared)
+            return _scan(self._fetched[targets], ids, plan, *terms, worker)
+        return self._X.ask_about(targets, _scan, self._sent_plan, *terms)
 
 
 class ClusterTraining(Training):

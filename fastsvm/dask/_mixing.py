@@ -69,7 +69,7 @@ class Mixer:
         rule = replace(self.rule, average_from=1 if self.t >= self.rule.average_from else math.inf)
         ledger = self.ledger
         sums, states = zip(*self._ask(_epoch, order, rule, ledger.rate, self._state), strict=True)
-        objective, loss, ledger.mistakes[:], ledger.updates[:] = sum(sums)
+        objective, loss, ledger.mistakes[:], ledger.updates[:] = np.sum(sums, axis=0)
         self._objective, ledger.loss[:] = objective / len(order), loss / len(order)
         coefs, intercepts, memories = zip(*states, strict=True)
         memory = {name: _mean([own[name] for own in memories]) for name in memories[0]}
@@ -104,6 +104,6 @@ def fit_by_mixing(model: Perceptron, X: Partitions, y: Any, sample_weight: Any) 
     rule = model._rule(examples)
     rule.intercept_rate *= model.fit_intercept
     mixer: Any = Mixer(X, examples, rule, (coef, intercept, {}))
-    vars(model).update(model._train(mixer, control, chunk=False))
+    model.__dict__.update(model._train(mixer, control, chunk=False))
     model.coef_, model.intercept_ = model._finish(mixer)
     model._memory = mixer._state[2]

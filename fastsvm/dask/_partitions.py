@@ -55,7 +55,11 @@ def stack(blocks: Sequence[Any]) -> Any:
         import pandas as pd
 
         return pd.concat(blocks)
-    return [row for block in blocks for row in block] if type(blocks[0]) is list else np.concatenate(blocks)
+    return (
+        [row for block in blocks for row in block]
+        if type(blocks[0]) is list
+        else np.concatenate(blocks)
+    )
 
 
 def deal(ids: Array, starts: Array) -> tuple[list[tuple[int, Array]], Array]:
@@ -127,11 +131,12 @@ class Partitions(RemoteRows):
     """
 
     def __init__(self, X: MatrixLike, stand_ins: Mapping[Any, Any]) -> None:
+        self.n_threads = count_threads()  # once, so that a lost worker changes no plan
         if dask.is_dask_collection(X):
             self._hold(blocks_of(X))
         else:
             X = as_items(X)
-            hands = np.array_split(np.arange(count(X)), min(count_threads(), count(X)))
+            hands = np.array_split(np.arange(count(X)), min(self.n_threads, count(X)))
             self._hold([task(_joined, take(X, hand)) for hand in hands])
         self.traffic, self._stand_ins = Traffic(), stand_ins
         self._as_given, self._checked = self.first, False
@@ -157,7 +162,7 @@ class Partitions(RemoteRows):
         if not self._checked:
             sizes, judge = [summary.n_bytes for summary in self._summaries], clone(estimator)
             self.record_columns(judge)
-            runs = _runs(sizes, min(sum(sizes) / count_threads(), JOINED_BYTES) * join)
+            runs = _runs(sizes, min(sum(sizes) / self.n_threads, JOINED_BYTES) * join)
             self._hold([task(_checked, judge, *self.blocks[run]) for run in runs])
             self._checked = True
         return self

@@ -5,7 +5,6 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
@@ -59,7 +58,9 @@ def predict(estimator: Any, X: Any, *, method: str = "predict") -> da.Array:
     return da.concatenate(
         [
             da.from_delayed(
-                task(_predict, model, method, block, nothing), (size, *nothing.shape[1:]), meta=nothing
+                task(_predict, model, method, block, nothing),
+                (size, *nothing.shape[1:]),
+                meta=nothing,
             )
             for block, size in zip(blocks, sizes, strict=True)
         ]

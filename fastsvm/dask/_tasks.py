@@ -63,4 +63,6 @@ def alone(job: Callable[[Worker], T]) -> T:
 def count_threads() -> int:
     """Those of the cluster's workers or, with no client, of this machine."""
     client: Any = getattr(get_scheduler(), "__self__", None)
-    return max(1, sum(client.nthreads().values())) if hasattr(client, "nthreads") else usable_cores()
+    return (
+        max(1, sum(client.nthreads().values())) if hasattr(client, "nthreads") else usable_cores()
+    )

@@ -119,7 +119,9 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                     bar.update()
         return members
 
-    def _adopt(self, members: Sequence[Any], ensemble: Ensemble | LinearEnsemble | None = None) -> None:
+    def _adopt(
+        self, members: Sequence[Any], ensemble: Ensemble | LinearEnsemble | None = None
+    ) -> None:
         self.estimators_, self._ensemble = list(members), ensemble
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
