@@ -42,7 +42,7 @@ def test_without_real_data_the_race_says_so(monkeypatch, capsys):
     assert "generated data" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/kernels.md"])
 def test_examples_in_the_docs(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     result = run_python("\n".join(examples), PYTHONWARNINGS="error")
