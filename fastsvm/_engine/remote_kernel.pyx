@@ -11,7 +11,9 @@ cdef double NOMINAL_COST = 2.0  # cycles a value: too few for anyone to ask for 
 
 
 cdef ids_of(Span span):
-    return np.array(<const int[:span.size]>span.ids)
+    # Cython leaves out its support for these casts unless the module declares a view.
+    cdef const int[::1] ids = <const int[:span.size]>span.ids
+    return np.array(ids)
 
 
 cdef class RemoteKernel(Kernel):
