@@ -15,7 +15,8 @@ from sklearn.utils.validation import validate_data
 
 from fastsvm._core import NUMBERS
 from fastsvm._levels import number_objects
-from fastsvm._scores import all_finite, is_canonical
+from fastsvm._scores import all_finite
+from fastsvm._sparse import canonical_csr, is_canonical
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 
 MAX_ROWS = 2**30 - 1  # two 32-bit variable numbers for each
@@ -88,28 +89,9 @@ def _check_size(shape: tuple[int, ...]) -> None:
 
 
 def _canonical_csr(X: Any) -> Any:
-    """Check the structure of any sparse format before SciPy's unchecked loops convert it."""
-    if X.ndim != 2:
-        raise ValueError(f"Expected 2D input, got a sparse array of shape {X.shape}.")
-    _check_size(X.shape)
-    try:
-        # New objects on the same arrays: checking may rebind them, and cached flags may be stale.
-        if X.format == "coo":
-            X = type(X)((X.data, (X.row, X.col)), shape=X.shape)
-        else:
-            X = X if X.format in ("csr", "csc", "bsr") else X.tocsr()
-            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-            X.check_format(full_check=True)
-            if (X.indptr[1:] < X.indptr[:-1]).any():  # SciPy skips this when there are no entries
-                raise ValueError("indptr must be a non-decreasing sequence")
-    except ValueError as error:
-        raise ValueError(f"X is a malformed sparse matrix: {error}.") from error
-    X = X.tocsr()
-    X.indices, X.indptr = np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+    if X.ndim == 2:  # first, since row pointers alone can fill memory
+        _check_size(X.shape)
+    return canonical_csr(X)
 
 
 def as_items(X: MatrixLike) -> Any:
@@ -195,7 +177,9 @@ def chunk_classes(y: Any, n_rows: int, classes: Any, estimator: Any) -> tuple[Ar
 
 def as_indicator(y: Any, n_rows: int) -> Any:
     """A canonical CSR matrix of ones if `y` has a column for each label, else None."""
-    if not sp.issparse(y):
+    if sp.issparse(y):
+        y = canonical_csr(y, "y")
+    else:
         y = np.asarray(y)
         if y.ndim != 2 or y.shape[1] < 2:
             return None

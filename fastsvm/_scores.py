@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsvm import _core, _linear_core
 from fastsvm._resources import threads_for
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix
 
 
@@ -16,7 +16,7 @@ def linear_scores(X: Matrix, coef: Any, intercept: Any, n_jobs: int | None) -> F
 
     `coef` has a row for each score, and is read in place if it is in Fortran order.
     """
-    coef = np.atleast_2d(coef.toarray() if sp.issparse(coef) else coef)
+    coef = np.atleast_2d(dense(coef, "coef_"))
     W = np.ascontiguousarray(coef.T, np.float64)
     if W.ndim != 2 or len(W) != X.shape[1] or not W.size:
         raise ValueError(f"The weights have shape {coef.shape}, but X has {X.shape[1]} columns.")
@@ -36,17 +36,3 @@ def all_finite(values: Array) -> bool:
         return not _linear_core.any_exponent_full(words, values.itemsize == 8)
     with np.errstate(over="ignore", invalid="ignore"):
         return math.isfinite(values.sum())
-
-
-def is_canonical(X: Any) -> bool:
-    """True if a 2-D CSR matrix is sound, with ordered rows and plain index arrays."""
-    starts, columns = X.indptr, X.indices
-    arrays = starts, columns, X.data
-    return (
-        all(type(array) in (np.ndarray, np.memmap) and array.ndim == 1 for array in arrays)
-        and starts.dtype == columns.dtype in (np.int32, np.int64)
-        and starts.flags.c_contiguous
-        and columns.flags.c_contiguous
-        and (len(starts), len(columns)) == (X.shape[0] + 1, len(X.data))
-        and _linear_core.rows_are_ordered(starts, columns, X.shape[1])
-    )

@@ -14,6 +14,7 @@ from sklearn.metrics import ConfusionMatrixDisplay
 from sklearn.model_selection import LearningCurveDisplay
 from sklearn.pipeline import Pipeline
 
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.svm._machine import KernelMachine
 
@@ -69,7 +70,7 @@ def decision_boundary(
 
     An SVM of two classes also gets its margins, and a kernel machine its support vectors.
     """
-    points = np.asarray(X.toarray() if sp.issparse(X) else X, np.float64)
+    points = np.asarray(dense(X, "X"), np.float64)
     if points.shape[1:] != (2,) or is_regressor(model):
         raise ValueError(f"A boundary needs a classifier and two columns; X is {points.shape}.")
     across, up = np.meshgrid(*(_ticks(column, resolution) for column in points.T))

@@ -20,7 +20,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastsvm import LinearSVC, LinearSVR, LogisticRegression, OneVsRestClassifier
 from fastsvm._core import INSTRUCTION_SETS
-from fastsvm._scores import all_finite, is_canonical, linear_scores
+from fastsvm._scores import all_finite, linear_scores
+from fastsvm._sparse import is_canonical
 from tests.helpers import (
     STORAGES,
     assert_same_parameters,

@@ -18,7 +18,7 @@ from sklearn.utils import get_tags
 
 from fastsvm._input import MAX_COLUMNS
 from fastsvm._parameters import check_parameters
-from fastsvm._scores import is_canonical
+from fastsvm._sparse import is_canonical
 from fastsvm.io._encoders import SvmlightColumns, TableEncoder
 from fastsvm.multiclass import OneVsOneClassifier
 from fastsvm.multiclass._wrapper import Wrapper

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import check_array, column_or_1d
 
 from fastsvm import _parameters as rules
 from fastsvm._core import NUMBERS
 from fastsvm._input import MAX_COLUMNS, as_indicator, as_items
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, MatrixLike
 from fastsvm.io._lines import Block, Reader, starts_of, write_rows, write_text
 from fastsvm.io._streams import File, name_of, path_of, reading, writing
@@ -204,7 +204,7 @@ def _labels(y: Any, n_rows: int, multilabel: bool) -> tuple[Array, Array]:
             raise ValueError("With multilabel=True, y must be a matrix of 0 and 1, or tuples.")
         labels, counts = Y.indices, np.diff(Y.indptr)
     else:
-        labels = column_or_1d(y.toarray() if sp.issparse(y) else y)
+        labels = column_or_1d(dense(y, "y"))
         counts = np.ones(len(labels), np.intp)
     if len(counts) != n_rows:
         raise ValueError(f"X has {n_rows} rows and y has {len(counts)}.")

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -9,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._input import as_matrix
 from fastsvm._scores import linear_scores
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
 
 
@@ -58,5 +60,5 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """Store `coef_` as an array again."""
         check_is_fitted(self, "coef_")
         if sp.issparse(self.coef_):
-            self.coef_ = self.coef_.toarray(order="F")
+            self.coef_ = np.asfortranarray(dense(self.coef_, "coef_"))
         return self

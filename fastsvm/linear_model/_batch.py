@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsvm import _parameters as rules
 from fastsvm._blas import one_blas_thread
@@ -14,6 +13,7 @@ from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
 from fastsvm._input import as_classes, as_matrix, as_weights, class_weights
 from fastsvm._remote import RemoteRows, suited_to
 from fastsvm._resources import threads_for
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._base import LinearClassifier, LinearModel
 from fastsvm.linear_model._problem import Data, Objective
@@ -95,7 +95,7 @@ class BatchModel(LinearModel, ABC):
         """The last model, if it is one to start from."""
         if not self.warm_start or "coef_" not in vars(self):
             return None
-        coef = np.atleast_2d(self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_)
+        coef = np.atleast_2d(dense(self.coef_, "coef_"))
         if coef.shape != (n_scores, data.n_columns):
             return None
         intercept = np.broadcast_to(self.intercept_, n_scores)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.metadata_routing import UNUSED
@@ -15,6 +14,7 @@ from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
 from fastsvm._input import as_classes, as_column, as_weights, class_weights, encode_labels
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._resources import threads_for
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.tree._growing import grow
 from fastsvm.tree._plan import RULES, make_plan
@@ -134,7 +134,7 @@ class DecisionTreeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
     def _read_labels(self, y: Any, n_rows: int) -> tuple[list[Array], Array]:
         """Each output's classes, and the rows' places among them."""
         if y is not None:
-            y = y.toarray() if sp.issparse(y) else np.asarray(y)
+            y = np.asarray(dense(y, "y"))
         if y is not None and y.ndim == 2 and y.shape[1] > 1:
             outputs = [encode_labels(as_column(column, n_rows, self)) for column in y.T]
         else:

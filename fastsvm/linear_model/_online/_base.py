@@ -14,6 +14,7 @@ from fastsvm._control import RunControl, all_or_nothing
 from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes, require_finite
 from fastsvm._resources import threads_for
 from fastsvm._scores import all_finite
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.linear_model._base import LinearClassifier
 from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
@@ -172,7 +173,7 @@ class OnlineClassifier(LinearClassifier, ABC):
         return 1 if len(self.classes_) == 2 else len(self.classes_), self.n_features_in_
 
     def _dense_coef(self) -> Any:
-        return self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_
+        return dense(self.coef_, "coef_")
 
     def _start(self) -> RunControl:
         rules.check_parameters(self, self._rules)
