@@ -238,3 +238,16 @@ def test_no_nearby_point_is_better(make, seed, C, fit_intercept):
         coef = tight.coef_ + size * rng.normal(size=tight.coef_.shape)
         intercept = tight.intercept_ + fit_intercept * size * rng.normal()
         assert np.all(value(tight, X, y, weights, coef, intercept) >= best * (1 - 1e-8))
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
+@pytest.mark.parametrize("C", [1e-3, 0.03, 1])
+@pytest.mark.parametrize("shape", [(90, 4, 3, 1.5), (90, 4, 10, 5), (3000, 5, 10, 5)], ids=str)
+@pytest.mark.parametrize("method", ["newton"], indirect=True)
+def test_a_rare_class_does_not_end_the_fit_early(loss, C, shape, method):
+    """The intercept moves far then, and its curvature changes from step to step."""
+    X, y = clusters(*shape)
+    model = MODELS[loss](C=C).fit(X, y == 0)
+    start = np.append(model.coef_, model.intercept_)
+    best = minimize(lambda w: value(model, X, y == 0, coef=w[None, :-1], intercept=w[-1:]), start)
+    assert value(model, X, y == 0) <= best.fun * (1 + model.gap_[0] + 1e-6)
