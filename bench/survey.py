@@ -206,7 +206,7 @@ def survey(patterns: Sequence[str]) -> Iterator[Cell]:
 def report(cells: Sequence[Cell], top: int) -> None:
     raced = sorted((c for c in cells if c.peer), key=lambda cell: cell.peer / cell.ours)
     notable = [cell for cell in raced if cell.ours > WORTH_NOTING]
-    for cell in notable[:top] + [cell for cell in raced if cell.name.endswith("one-row")][:top]:
+    for cell in notable[:top] + [cell for cell in raced if cell.name.endswith("one-row")][:5]:
         print(f"{cell.peer / cell.ours:6.2f}x {1e3 * cell.ours:9.3f} ms  {cell.name}")
     slower = sum(cell.ours > NOISE * cell.peer for cell in notable)
     mean = geometric_mean([cell.peer / cell.ours for cell in raced] or [1])

@@ -68,7 +68,7 @@ def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -
     ascent = _linear_core.DualAscent(
         batch.data.rows, batch.losses, W, U, stiffness, free, limits.seed
     )
-    stride, budget = 3 * CALL_SECONDS / epoch_seconds(batch), min(budget, limits.max_iter)
+    stride, budget = 8 * CALL_SECONDS / epoch_seconds(batch), min(budget, limits.max_iter)
     history, value, caution = [(0.0, math.inf)], None, 1.0
     ascent.scales[:] = ratio(np.ones(1), batch.total(batch.masses) * batch.unit)
     while True:

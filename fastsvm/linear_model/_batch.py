@@ -123,10 +123,11 @@ class BatchClassifier(LinearClassifier, BatchModel):
             raise ValueError("At most one class has a positive weight; at least two are needed.")
         objective, binary = self._objective(len(classes)), len(classes) == 2
         # As in LIBLINEAR, one class against the rest takes its own factor alone.
-        rest = weights * (factors[codes] if objective.coupled or binary else 1)
+        rest = factors if objective.coupled or binary else 1
 
         def signed(score: int) -> Floats:
-            return np.where(codes == score + binary, factors[score + binary] * weights, -rest)
+            own = np.arange(len(classes)) == score + binary
+            return np.where(own, factors, -rest).take(codes) * weights
 
         n_scores = 1 if binary else len(classes)
         solution = self._train(

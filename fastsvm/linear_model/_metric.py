@@ -22,8 +22,9 @@ WHOLE = 1.5  # times the size of a sample: fewer rows are all taken
 
 def sample_size(data: Data, n_columns: int, count: int) -> int:
     """Rows for each of `count` Hessians on `n_columns`: enough, or as many as a pass costs."""
-    affordable = (data.pass_seconds(count) / count + 4 * CALL_SECONDS) / data.gram_row_seconds
-    return int(max(ROWS_PER_COLUMN * n_columns, affordable))
+    affordable = (data.pass_seconds(count) / count + 8 * CALL_SECONDS) / data.gram_row_seconds
+    plenty = max(2 * AMPLE_ROWS_PER_COLUMN * n_columns, 8 * CALL_SECONDS / data.gram_row_seconds)
+    return int(max(ROWS_PER_COLUMN * n_columns, min(affordable, plenty)))
 
 
 def gram_seconds(data: Data, count: int, n_rows: float = math.inf) -> float:

@@ -22,7 +22,7 @@ from fastsvm._typing import Array, Floats, Matrix
 T = TypeVar("T")
 
 # Rough seconds on one core, for choosing between methods; from the `linear` contests.
-CALL_SECONDS = 3e-5  # the Python around one pass
+CALL_SECONDS = 1.5e-5  # the Python around one pass
 ENTRY_SECONDS = {False: 2.5e-10, True: 8e-10}  # by whether the matrix is sparse
 ROW_SECONDS = 1e-8
 WEIGHT_SECONDS = 5e-9  # the vector arithmetic around one pass, for each weight
@@ -211,7 +211,7 @@ class Batch:
         ids, weights = _linear_core.draw(h[:, column], leverages, size)
         roots, height = np.sqrt(weights), max(BLOCK_ROWS, BLOCK_VALUES // data.n_columns)
         n_parts = min(
-            self.team.size, 1 + int(len(ids) * data.gram_row_seconds / (10 * CALL_SECONDS))
+            self.team.size, 1 + int(len(ids) * data.gram_row_seconds / (20 * CALL_SECONDS))
         )
         n_parts = 1 if worker else min(n_parts, 1 + GRAM_BYTES // (32 * data.n_columns**2))
 
