@@ -17,7 +17,7 @@ from fastsvm._resources import usable_cores
 
 
 def one_dal(max_depth: int | None) -> Any:
-    """oneDAL offers a tree only as a forest of one."""
+    """oneDAL offers a tree only as a forest of one, which cuts between 256 bins."""
     return import_module("sklearnex.ensemble").RandomForestClassifier(
         1, max_depth=max_depth, max_features=None, bootstrap=False, n_jobs=-1, random_state=0
     )
@@ -31,10 +31,10 @@ def snap_ml(max_depth: int | None, histograms: bool) -> Any:
 
 Make = Callable[..., Any]
 PEERS: dict[str, Make] = {
+    "oneDAL": one_dal,
     "Snap ML": partial(snap_ml, histograms=True),
     "scikit-learn": partial(sklearn.tree.DecisionTreeClassifier, random_state=0),
     "Snap ML exact": partial(snap_ml, histograms=False),
-    "oneDAL": one_dal,
 }
 
 
@@ -80,7 +80,9 @@ TREES: dict[str, tuple[Callable[[], Data], int | None, float]] = {
 
 def contest(name: str, action: Callable[..., Prepare], ours: str, theirs: str) -> Contest:
     load, depth, noise = TREES[name]
-    names = ["scikit-learn"] if name == "20newsgroups" else PEERS  # the rest need dense X
+    names = list(PEERS) if action is fitting else ["scikit-learn", "oneDAL"]  # Snap ML is slower
+    if name == "20newsgroups":  # the others need dense X
+        names = ["scikit-learn"]
     return Contest(
         load,
         action(fastsvm.DecisionTreeClassifier, depth, ours),
