@@ -35,6 +35,7 @@ cdef struct Journey:
     Py_ssize_t n_columns, row_stride, stride  # of the cells that are read, with their kind
     Number kind
     Py_ssize_t* leaves
+    Py_ssize_t task_rows
     bint inspects, suspect
 
 
@@ -183,21 +184,18 @@ cdef int route_block(
     return descend_block(job, first, size, job.leaves + start)
 
 
-cdef int dense_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
-    cdef Journey* job = <Journey*>context
-    cdef Py_ssize_t start = index * BLOCK
-    cdef Py_ssize_t size = min((<Rows>job.rows).n_rows - start, <Py_ssize_t>BLOCK)
+cdef int route_dense(Journey* job, Py_ssize_t start, Py_ssize_t size) except -1 nogil:
     cdef const char* first = (<Rows>job.rows).values + start * job.row_stride
     if job.inspects and inspect_block(job, first, size):
         job.suspect = True
     return route_block(job, first, start, size)
 
 
-cdef int sparse_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+cdef int route_sparse(
+    Journey* job, Py_ssize_t start, Py_ssize_t size, Worker worker
+) except -1 nogil:
     """Spread the rows among zeros: a block at a time if the tree is packed, else one by one."""
-    cdef Journey* job = <Journey*>context
-    cdef Py_ssize_t start = index * BLOCK, d = job.n_columns, i, k
-    cdef Py_ssize_t size = min((<Rows>job.rows).n_rows - start, <Py_ssize_t>BLOCK)
+    cdef Py_ssize_t d = job.n_columns, i, k
     cdef bint together = job.steps != NULL
     cdef char* scratch = reserve(&worker.scratch[<int>ROW_SCRATCH], (<Rows>job.rows).scratch_size)
     cdef double* full = <double*>reserve_zeros(
@@ -220,13 +218,30 @@ cdef int sparse_task(void* context, Py_ssize_t index, Worker worker) except -1 n
     return 0
 
 
+cdef int route_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+    cdef Journey job = (<Journey*>context)[0]  # a copy shares no cache line with another thread
+    cdef Py_ssize_t start = index * job.task_rows, size
+    cdef Py_ssize_t stop = min(start + job.task_rows, (<Rows>job.rows).n_rows)
+    while start < stop:
+        size = min(stop - start, <Py_ssize_t>BLOCK)
+        if (<Rows>job.rows).columns == NULL:
+            route_dense(&job, start, size)
+        else:
+            route_sparse(&job, start, size, worker)
+        start += size
+    if job.suspect:
+        (<Journey*>context).suspect = True
+    return 0
+
+
 cdef int route(
     const Routes* routes, Rows rows, Py_ssize_t* leaves, bint inspects, Worker worker
 ) except -1 nogil:
     cdef bint sparse = rows.columns != NULL
     cdef Journey job = Journey(
         routes[0], NULL, <void*>rows, rows.n_columns, rows.row_stride, rows.value_stride,
-        rows.value_type, leaves, inspects, False,
+        rows.value_type, leaves, BLOCK * min(1 + rows.n_rows // (8 * BLOCK * worker.team.size), 16),
+        inspects, False,
     )
     if sparse:
         job.row_stride, job.stride, job.kind = 8 * rows.n_columns, 8, FLOAT64
@@ -234,7 +249,6 @@ cdef int route(
         if not sparse or rows.n_columns <= MAX_SPREAD:
             job.steps = pack(&job, worker)
     worker.split(
-        sparse_task if sparse else dense_task, &job, (rows.n_rows + BLOCK - 1) // BLOCK,
-        100.0 * rows.n_rows,
+        route_task, &job, (rows.n_rows + job.task_rows - 1) // job.task_rows, 100.0 * rows.n_rows
     )
     return job.suspect
