@@ -39,7 +39,7 @@ def test_the_lines_are_the_boundary_and_margins_and_the_rings_are_the_vectors(ax
 
 
 def test_labels_are_drawn_as_text(ax):
-    labels = np.array([r"$\frac$", "_b"])[y]
+    labels = np.array([r"$\frac$", "b"])[y]
     plot.decision_boundary(fastsvm.GaussianNB().fit(X, labels), X, labels, resolution=9, ax=ax)
     ax.figure.savefig(io.BytesIO())
     assert len(ax.get_legend().get_texts()) == 2

@@ -72,7 +72,7 @@ class Table:
 
     def __init__(self, path: Path, form: str, spelling: _cells.Spelling, stack: ExitStack) -> None:
         self.where, self.spelling, self.notes = str(path), spelling, list[str]()
-        self._path, self._stack, self._separator = path, stack, ""
+        self._path, self._stack, self._separator, self._n_skipped = path, stack, "", 0
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -183,7 +183,7 @@ class Table:
             for pattern, wording in CAUSES.items():
                 if found := re.search(pattern, str(error)):
                     cause = wording.format(*found.groups())
-            where = f"{self.where}, line {line[1]}" if line else self.where
+            where = f"{self.where}, line {int(line[1]) + self._n_skipped}" if line else self.where
             raise ValueError(f"{where}: {cause.rstrip('. ')}.") from error
 
     def _text(self) -> io.TextIOWrapper:
@@ -215,14 +215,18 @@ class Table:
         self._separator = layout.separator
         if layout.n_titles:
             self.notes.append(f"Skipped {layout.n_titles} lines above the table.")
-        head = ["\n"] * layout.n_lines + lines[layout.n_lines :]  # which keeps the line numbers
-        tidy = isinstance(text.newlines, str) and not any(line[:-1].isspace() for line in lines)
-        file = self._readable(text, head, as_is=tidy and layout.n_lines < 2)
+        # DuckDB's versions count skipped lines differently, so it gets just one above the data.
+        self._n_skipped = max(layout.n_lines - 1, 0)
         columns = [f"c{k}" for k in range(len(layout.names))]
+        head = [layout.separator.join(columns) + "\n"] * bool(layout.n_lines) + lines[
+            layout.n_lines :
+        ]
+        tidy = isinstance(text.newlines, str) and not any(line[:-1].isspace() for line in lines)
+        file = self._readable(text, head, as_is=tidy and not self._n_skipped)
         types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
         cells = f"trim(concat({', '.join(columns)}))"
         return layout.names, (
-            f"(FROM read_csv({file}, auto_detect=false, header=false, skip={layout.n_lines}, "
+            f"(FROM read_csv({file}, auto_detect=false, header={layout.n_lines > 0}, "
             f"delim={_quoted(layout.separator)}, quote='\"', escape='\"', columns={{{types}}}, "
             f"max_line_size={MAX_LINE_BYTES}, buffer_size={2 * MAX_LINE_BYTES}, "
             f"hive_partitioning=false) "
