@@ -15,9 +15,11 @@ from fnmatch import fnmatch
 from functools import cache, partial
 from importlib import import_module
 from itertools import product
+from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,15 +27,17 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV
+from tqdm import tqdm
 
 import fastsvm
-from bench.runner import timed
+from bench.runner import isolated, timed
 
 SIZES = ("small", "usual", "large")
 STORAGES = ("float64", "float32", "frame", "sparse")
 ROWS, KERNEL_ROWS = (100, 3_000, 30_000), (100, 600, 6_000)
 METHODS = ("predict", "decision_function", "predict_proba")
 NOISE, WORTH_NOTING = 1.1, 1e-3  # a ratio, and seconds
+PATIENCE = 4  # on large inputs, a peer is stopped after this many times our time
 EPOCHS = {"max_iter": 10, "random_state": 0}
 GRID = {"C": [1, 10], "gamma": [0.01, 0.03]}
 # By scikit-learn's path: the parameters of the usual case, and those of an unusual one.
@@ -193,14 +197,28 @@ def least_time(action: Action) -> float:
     return min(times)
 
 
+def time_peer(calls: Calls, ours: dict[str, float], pipe: Connection) -> None:
+    """A call that is stopped counts as the time that it was given, and ends the case."""
+    result = SimpleNamespace(times={}, error=None)
+    for call, action in calls:
+        result.times[call] = PATIENCE * ours.get(call, 0) + 0.25
+        pipe.send((result, result.times[call]))
+        result.times[call] = least_time(action)
+    pipe.send((result, None))
+
+
 def survey(patterns: Sequence[str]) -> Iterator[Cell]:
     for name, calls in cases():
         if any(fnmatch(name, pattern) for pattern in patterns):
-            ours, peer = (
-                {call: least_time(action) for call, action in calls(library)}
-                for library in ("fastsvm", "sklearn")
-            )
-            yield from (Cell(f"{name} {call}", ours[call], peer.get(call)) for call in ours)
+            ours = {call: least_time(action) for call, action in calls("fastsvm")}
+            if " large" in name:
+                peer = isolated(
+                    partial(time_peer, calls("sklearn"), ours), SimpleNamespace(times={})
+                )
+                theirs = peer.times
+            else:
+                theirs = {call: least_time(action) for call, action in calls("sklearn")}
+            yield from (Cell(f"{name} {call}", ours[call], theirs.get(call)) for call in ours)
 
 
 def report(cells: Sequence[Cell], top: int) -> None:
@@ -221,7 +239,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--json", type=Path, help="a file for every cell")
     arguments = parser.parse_args(argv)
     with warnings.catch_warnings(action="ignore"):
-        cells = list(survey(arguments.patterns))
+        cells = list(tqdm(survey(arguments.patterns), unit=" cells", disable=None))
     if arguments.json:
         arguments.json.write_text(json.dumps([cell._asdict() for cell in cells], indent=1))
     report(cells, arguments.top)
