@@ -76,6 +76,7 @@ def outputs(model, X):
 
 
 def main():
+    FOLDER.mkdir(exist_ok=True)
     for name, (_, X) in SAMPLES.items():
         if not (path := FOLDER / f"{name}.v1.fastsvm").exists():
             fastsvm.save(model := fitted(name), path)

@@ -121,9 +121,8 @@ def _trial_input(estimator: Any) -> Any:
         return None
     width = estimator.n_features_in_
     _require(isinstance(width, Integral) and 0 < int(width) <= MAX_COLUMNS, estimator, "columns")
-    _require(
-        len(getattr(estimator, "feature_names_in_", range(width))) == width, estimator, "names"
-    )
+    names = getattr(estimator, "feature_names_in_", range(width))
+    _require(len(names) == width, estimator, "names")
     if width <= MAX_DENSE_TRIAL and (categories := getattr(estimator, "categories_", None)):
         return np.array([[next(iter(categories.get(k, ())), 0) for k in range(width)]], object)
     if width <= MAX_DENSE_TRIAL:

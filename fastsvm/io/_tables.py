@@ -178,6 +178,8 @@ class Table:
                 f"{self.where} is not {self.spelling.encoding or 'UTF-8'} text ({error}); give its "
                 "--encoding, such as cp1252 or utf-16."
             ) from error
+        except RuntimeError as error:
+            raise error.__cause__ or error from None  # DuckDB wraps Ctrl-C in one
         except duckdb.Error as error:
             line, cause = re.search(r"Error on Line: (\d+)", str(error)), str(error).split("\n")[0]
             for pattern, wording in CAUSES.items():
@@ -218,9 +220,8 @@ class Table:
         # DuckDB's versions count skipped lines differently, so it gets just one above the data.
         self._n_skipped = max(layout.n_lines - 1, 0)
         columns = [f"c{k}" for k in range(len(layout.names))]
-        head = [layout.separator.join(columns) + "\n"] * bool(layout.n_lines) + lines[
-            layout.n_lines :
-        ]
+        head = [layout.separator.join(columns) + "\n"] if layout.n_lines else []
+        head += lines[layout.n_lines :]
         tidy = isinstance(text.newlines, str) and not any(line[:-1].isspace() for line in lines)
         file = self._readable(text, head, as_is=tidy and not self._n_skipped)
         types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
