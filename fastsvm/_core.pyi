@@ -9,6 +9,7 @@ _T = TypeVar("_T")
 INSTRUCTION_SET: str
 INSTRUCTION_SETS: tuple[str, ...]
 NUMBERS: frozenset[str]
+RECORD: Any
 UNDECIDED: int
 
 class OutOfTime(Exception): ...
@@ -52,6 +53,7 @@ class Team:
     def run(self, job: Callable[[Worker], _T]) -> _T: ...
 
 class Rows:
+    n_rows: int
     def __init__(self, matrix: Matrix) -> None: ...
 
 class Packer:
@@ -86,6 +88,12 @@ class Expansion:
     n_rows: int
     def __init__(self, weights: Any) -> None: ...
 
+class Lineup(FormulaKernel):
+    def __init__(
+        self, model: Expansion, packer: Packer, rows: Rows, bits: int, worker: Worker
+    ) -> None: ...
+    def evaluate(self, matrix: Rows, worker: Worker) -> tuple[Floats, Floats]: ...
+
 class Part:
     def __init__(self, ids: Array, shared: bool = False) -> None: ...
     @staticmethod
@@ -108,9 +116,19 @@ class KernelSolver:
         max_steps: int,
         n_sides: int = 1,
         floor: float = ...,
-        exact: bool = False,
-        observer: Callable[[], None] | None = None,
+        observer: Callable[[Floats], None] | None = None,
     ) -> Outcome: ...
+    def classify(
+        self,
+        signs: Floats,
+        weights: Floats,
+        folds: Floats | None,
+        beta: Floats,
+        terms: dict[str, Any],
+        worker: Worker,
+        *,
+        observer: Callable[[Floats], None] | None = None,
+    ) -> tuple[Outcome, float, float, tuple[float, float]]: ...
     def multiply(
         self, sources: Array, weights: Floats, targets: Array, worker: Worker, *, exact: bool
     ) -> Floats: ...
@@ -141,6 +159,17 @@ class EpochLoop:
         ledger: Floats,
     ) -> None: ...
     def run(self, order: Array, t: float, worker: Worker, learn: bool = True) -> int: ...
+
+class SmallPairs:
+    def __init__(
+        self,
+        kernel: Kernel,
+        parts: Iterable[Part],
+        weights: Floats,
+        folds: Floats,
+        terms: dict[str, Any],
+    ) -> None: ...
+    def solve(self, pairs: Array, budget: int, worker: Worker) -> tuple[Array, Array, Floats]: ...
 
 class Network:
     def __init__(

@@ -10,6 +10,7 @@ from fastsvm._engine.feasible cimport make_feasible
 from fastsvm._engine.formula_kernel cimport FormulaKernel as FormulaKernelType
 from fastsvm._engine.kernel_perceptron cimport Perception, perceive
 from fastsvm._engine.kernels cimport Kernel as KernelType
+from fastsvm._engine.margins cimport Margins, Record
 from fastsvm._engine.memory cimport Block, release, reserve
 from fastsvm._engine.problem cimport Problem
 from fastsvm._engine.rows cimport Rows as RowsType, Span
@@ -24,15 +25,16 @@ from enum import IntEnum
 import numpy as np
 
 from fastsvm._engine import (
-    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, network, online,
-    packing, rows, simd, team,
+    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, lineup, network,
+    online, packing, rows, simd, small_pairs, team,
 )
 
 Expansion = expansion.Expansion
 Kernel = kernels.Kernel
 FormulaKernel, LinearKernel = formula_kernel.FormulaKernel, linear_kernel.LinearKernel
 CallableKernel, MatrixKernel = given_kernels.CallableKernel, given_kernels.MatrixKernel
-TabulatedKernel = given_kernels.TabulatedKernel
+Lineup, TabulatedKernel = lineup.Lineup, given_kernels.TabulatedKernel
+RECORD, SmallPairs = small_pairs.RECORD, small_pairs.SmallPairs
 Loss, Schedule, Update = online.Loss, online.Schedule, online.Update
 EpochLoop, permutation, zero_table = online.EpochLoop, online.permutation, online.zero_table
 Activation, Method, Network = network.Activation, network.Method, network.Network
@@ -87,9 +89,11 @@ cdef class KernelSolver:
     """Solves one problem at a time, within `budget` bytes of kernel values."""
 
     cdef Solver solver
+    cdef Margins margins
 
     def __cinit__(self, Py_ssize_t budget):
         self.solver = Solver(budget)
+        self.margins = Margins(self.solver)
 
     def bind(self, kernel, tuple parts, *, bint keep_rows, bint reused=False):
         """Turn to the rows of one or two parts; `reused` if several problems on them follow."""
@@ -99,11 +103,11 @@ cdef class KernelSolver:
     def solve(
         self, const double[::1] p, const double[::1] low, const double[::1] high, double[::1] beta,
         WorkerType worker not None, *, double tol, Py_ssize_t max_steps, int n_sides=1,
-        double floor=-INFINITY, bint exact=False, observer=None,
+        double floor=-INFINITY, observer=None,
     ):
         """Minimise ½ βᵀKβ - pᵀβ over the box from the feasible `beta`, in place.
 
-        `observer()` is called between rounds, when `beta` is a point to resume from.
+        `observer(beta)` is called between rounds, and must not keep the array.
         """
         cdef Py_ssize_t size = beta.shape[0], n_rows = self.solver.gram.n_rows
         require(p.shape[0] == low.shape[0] == high.shape[0] == size, "Lengths differ.")
@@ -111,21 +115,46 @@ cdef class KernelSolver:
         cdef Problem problem = Problem(
             n_rows, size, n_sides, &p[0], &low[0], &high[0], &beta[0], NULL, NULL, 0
         )
-        self.solver.observer = observer
-        try:
-            with nogil:
-                self.solver.solve(problem, Rules(tol, max_steps, floor, exact), worker)
-        except team.OutOfTime:
-            with nogil:
-                self.solver.salvage(worker)
-        finally:
-            worker.interruptible, self.solver.observer = False, None
+        self.solver.observer, self.solver.observed = observer, observer is not None
+        with nogil:
+            self.solver.solve(problem, Rules(tol, max_steps, floor, False), worker)
         outcome = &self.solver.outcome
         return Outcome(
-            STATUSES[<int>outcome.status], (outcome.level[0], outcome.level[1]),
-            max(outcome.gap, 0.0), outcome.objective, outcome.steps,
-            self.solver.scan_precision == DOUBLE,
+            STATUSES[<int>outcome.status], (outcome.level[0], outcome.level[1]), outcome.gap,
+            outcome.objective, outcome.steps, self.solver.scan_precision == DOUBLE,
         )
+
+    def classify(
+        self, const double[::1] signs, const double[::1] weights, const double[:, :] folds,
+        double[::1] beta, dict terms, WorkerType worker not None, *, observer=None,
+    ):
+        """Fit a two-class machine from near `beta`, in place; see `_engine/margins.pxd`.
+
+        Returns the outcome, the limit, the squared norm and the sigmoid.
+        """
+        cdef Py_ssize_t k, fold, n = self.solver.gram.n_rows
+        cdef Py_ssize_t n_folds = 0 if folds is None else folds.shape[0]
+        cdef Margins margins = self.margins
+        cdef Record record
+        require(signs.shape[0] == weights.shape[0] == beta.shape[0] == n, "Lengths differ.")
+        require(folds is None or folds.shape[1] == n, "Lengths differ.")
+        margins.terms = terms
+        self.solver.observer, self.solver.observed = observer, observer is not None
+        with nogil:
+            margins.prepare(n_folds)
+            for k in range(n):
+                margins.signs[k], margins.weights[k] = signs[k], weights[k]
+                margins.beta[k] = beta[k]
+                for fold in range(n_folds):
+                    margins.folds[fold * n + k] = folds[fold, k]
+            margins.fit(&record, worker)
+            for k in range(n):
+                beta[k] = margins.beta[k]
+        outcome = Outcome(
+            STATUSES[record.status], (record.intercept, 0.0), record.gap, record.objective,
+            record.steps, record.exact != 0,
+        )
+        return outcome, record.limit, record.squared_norm, (record.slope, record.shift)
 
     def multiply(
         self, const int[::1] sources, const double[::1] weights, const int[::1] targets,

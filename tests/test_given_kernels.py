@@ -26,6 +26,8 @@ def test_given_kernels_equal_the_built_in_one(machine, layout):
     assert_allclose(scores(given, layout(rbf(Z, X))), want, atol=1e-3)
     called = raw(machine, kernel=rbf, tol=1e-7).fit(sp.csc_array(X), y, weights)
     assert_allclose(scores(called, Z), want, atol=1e-4)
+    called.set_params(cache_size=0.3).fit(X, y, weights)  # with no room for a table of all values
+    assert_allclose(scores(called, Z), want, atol=1e-4)
 
 
 def test_a_callable_is_asked_for_blocks_and_not_the_whole_matrix():
@@ -39,6 +41,19 @@ def test_a_callable_is_asked_for_blocks_and_not_the_whole_matrix():
     assert fastsvm.SVC(kernel=kernel).fit(X, y).score(X, y) > 0.99
     assert max(sizes) <= 1 << 20
     assert sum(sizes) < len(X) ** 2 / 4
+
+
+def test_a_callable_is_not_asked_for_each_small_pair():
+    (X, y), sizes = clusters(1500, k=50), []
+
+    def kernel(A, B):
+        sizes.append(len(A) * len(B))
+        return rbf(A, B)
+
+    want = fastsvm.SVC(gamma=0.3).fit(X, y).objective_
+    assert_allclose(fastsvm.SVC(kernel=kernel).fit(X, y).objective_, want, rtol=1e-4)
+    assert len(sizes) < 5
+    assert sum(sizes) == len(X) ** 2
 
 
 def test_a_callable_takes_rows_of_any_kind():

@@ -48,7 +48,7 @@ def test_mapped_rows_give_the_same_bits(machine, kernel, storage, tmp_path, monk
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-@pytest.mark.parametrize("storage", ["dense", "csr"])
+@pytest.mark.parametrize("storage", ["dense", "csr", "wide csr"])
 def test_mapped_rows_are_not_copied(storage, tmp_path):
     X, y = clusters(60_000, 200, gap=12)
     X = X.astype(np.float32)  # 46 MB
@@ -135,7 +135,7 @@ def test_finished_problems_are_not_solved_again(machine, tmp_path, monkeypatch):
     X, y = clusters(300, k=4)
     want = machine(probability=True).fit(X, y, checkpoint=tmp_path / "fit")
     assert vars(want).keys() == vars(clone(want).fit(X, y)).keys()
-    monkeypatch.setattr(machine, "_solve", None)
+    monkeypatch.setattr(machine, "_solve_piece", None)
     model = machine(probability=True, n_jobs=1, cache_size=1)
     model.fit(sp.csr_array(X), y, checkpoint=tmp_path / "fit")
     assert_array_equal(model.predict_proba(X), want.predict_proba(X))
@@ -205,7 +205,7 @@ def test_another_file_is_refused_and_kept(tmp_path):
     X, y, path = *clusters(), tmp_path / "fit.npz"
     fastsvm.SVC().fit(X, y, checkpoint=path)
     whole, arrays = path.read_bytes(), dict(np.load(path))
-    arrays["terms"]["position"][0] = len(y)
+    arrays["positions"][0] = len(y)
     np.savez(path, **arrays)
     unknown_row = path.read_bytes()
     for content in b"", b"notes", whole[:-40], whole[:1500] + whole[1508:], unknown_row, None:

@@ -33,6 +33,8 @@ cdef class Gram:
     cdef Block arena, tables, lists
     cdef Py_ssize_t given_budget, budget, block_bytes, kept_bytes
 
+    # `bind` without checks, to parts that the caller keeps alive; `second` may be NULL.
+    cdef int turn_to(self, void* first, void* second, bint keep_rows, bint reused) except -1 nogil
     # Drop the block and all kept rows, and use `budget` until the next `bind`.
     cdef int widen(self, Py_ssize_t budget) except -1 nogil
     # The bottom `size` bytes of the arena, contents intact. Kept rows give way if they must.

@@ -94,23 +94,30 @@ cdef class Gram:
     def bind(self, Kernel kernel, tuple parts, bint keep_rows, bint reused=False):
         """Turn to the rows of one or two `parts`, and forget those before."""
         cdef Part part
-        cdef Py_ssize_t n = sum([part.span.size for part in parts])
+        for part in parts:
+            if part is None or part.greatest >= kernel.n_rows:
+                raise ValueError("A part has rows that the kernel lacks.")
+        self.kernel, self.owners = kernel, parts
+        cdef void* second = <void*>parts[1] if len(parts) > 1 else NULL
+        self.turn_to(<void*>parts[0], second, keep_rows, reused)
+
+    cdef int turn_to(self, void* first, void* second, bint keep_rows, bint reused) except -1 nogil:
+        cdef Py_ssize_t split = (<Part>first).span.size
+        cdef Py_ssize_t n = split + ((<Part>second).span.size if second else 0)
+        self.n_rows = 0  # until there is room
         cdef char* cursor = reserve(&self.tables, n * (sizeof(int) + 2 * sizeof(void*)) + 3 * LINE)
-        self.kernel, self.owners, self.n_parts, self.n_rows = kernel, parts, 0, 0
         self.ids = <int*>carve(&cursor, n * sizeof(int))
         self.kept[0] = <void**>carve(&cursor, n * sizeof(void*))
         self.kept[1] = <void**>carve(&cursor, n * sizeof(void*))
-        for part in parts:
-            if part.greatest >= kernel.n_rows:
-                raise ValueError("A part has rows that the kernel lacks.")
-            memcpy(self.ids + self.n_rows, part.span.ids, part.span.size * sizeof(int))
-            self.parts[self.n_parts] = <void*>part
-            self.n_parts += 1
-            self.n_rows += part.span.size
-        self.split = (<Part>self.parts[0]).span.size
+        self.parts[0], self.parts[1], self.n_parts = first, second, 2 if second else 1
+        memcpy(self.ids, (<Part>first).span.ids, split * sizeof(int))
+        if second:
+            memcpy(self.ids + split, (<Part>second).span.ids, (n - split) * sizeof(int))
         reserve(&self.lists, 128 * (n + 64))
+        self.n_rows, self.split = n, split
         self.widen(self.given_budget)
         self.admitting, self.reused = keep_rows, reused
+        return 0
 
     cdef int widen(self, Py_ssize_t budget) except -1 nogil:
         # Address space only, and no more than kept rows, block and scratch could fill.

@@ -13,6 +13,9 @@ from fastsvm._engine.team cimport PANEL_SUMS
 
 import numpy as np
 
+cdef enum:
+    OUTPUTS_AT_ONCE = 32  # whose lines of sums stay in the first-level cache while they are read
+
 cdef struct Scoring:
     void* expansion
     void* kernel
@@ -24,14 +27,15 @@ cdef struct Scoring:
 
 
 cdef void add_runs(
-    Expansion expansion, const Loops* loops, Panel* panel, Py_ssize_t tile, double* sums
+    Expansion expansion, const Loops* loops, Panel* panel, Py_ssize_t tile, double* sums,
+    Py_ssize_t stride,
 ) noexcept nogil:
     cdef Py_ssize_t run, term
     for run in range(expansion.tile_runs[tile], expansion.tile_runs[tile + 1]):
         term = expansion.run_terms[run]
         loops.add_tile(
             panel, Span(expansion.lines + term, expansion.run_terms[run + 1] - term, 0),
-            expansion.weights + term, sums + expansion.run_outputs[run] * loops.panel_size,
+            expansion.weights + term, sums + expansion.run_outputs[run] * stride,
         )
 
 
@@ -39,20 +43,23 @@ cdef int score_task(void* context, Py_ssize_t index, Worker worker) except -1 no
     cdef Scoring* job = <Scoring*>context
     cdef Visit visit = job.visit
     cdef const Loops* loops = loops_for(visit.precision)
-    cdef Py_ssize_t tile, t, o, first = index * loops.panel_size
+    cdef Py_ssize_t tile, block, t, o, first = index * loops.panel_size
     cdef Py_ssize_t n_outputs = (<Expansion>job.expansion).n_outputs
-    cdef Py_ssize_t size = n_outputs * loops.panel_size * sizeof(double)
-    cdef double* sums = <double*>memset(reserve(&worker.scratch[<int>PANEL_SUMS], size), 0, size)
     visit.targets = part_of(job.targets, first, loops.panel_size)
+    cdef Py_ssize_t stride = loops.lanes if visit.targets.size <= loops.lanes else loops.panel_size
+    cdef Py_ssize_t size = n_outputs * stride * sizeof(double)
+    cdef double* sums = <double*>memset(reserve(&worker.scratch[<int>PANEL_SUMS], size), 0, size)
     (<Kernel>job.kernel).open(&visit, worker)
     for tile in range((job.sources.size + TILE - 1) // TILE):
         (<Kernel>job.kernel).fill(&visit, part_of(job.sources, tile * TILE, TILE))
-        add_runs(<Expansion>job.expansion, loops, &visit.panel, tile, sums)
+        add_runs(<Expansion>job.expansion, loops, &visit.panel, tile, sums, stride)
     (<Kernel>job.kernel).close(&visit)
     for t in range(visit.targets.size):
         job.errors[first + t] = loops.roundoff * (<Kernel>job.kernel).error_at(&visit, t)
-        for o in range(n_outputs):
-            job.sums[(first + t) * n_outputs + o] = sums[o * loops.panel_size + t]
+    for block in range((n_outputs + OUTPUTS_AT_ONCE - 1) // OUTPUTS_AT_ONCE):
+        for t in range(visit.targets.size):
+            for o in range(block * OUTPUTS_AT_ONCE, min((block + 1) * OUTPUTS_AT_ONCE, n_outputs)):
+                job.sums[(first + t) * n_outputs + o] = sums[o * stride + t]
     return 0
 
 
@@ -64,18 +71,21 @@ cdef class Expansion:
         terms = weights.tocoo()
         used = np.zeros(self.n_rows, bool)
         used[terms.col] = True
-        sources, places = np.flatnonzero(used), (np.cumsum(used) - 1)[terms.col]
-        keys = places // <int>TILE * self.n_outputs + terms.row
-        order = np.argsort(keys, kind="stable")
-        keys = keys[order]
-        starts = np.flatnonzero(np.diff(keys, prepend=-1))
-        tiles, outputs = np.divmod(keys[starts], self.n_outputs)
+        sources, places = np.flatnonzero(used), (np.cumsum(used) - 1).take(terms.col)
+        tiles, lines = np.divmod(np.arange(len(sources), dtype=np.intc), <int>TILE)
+        tiles = tiles.astype(np.min_scalar_type(len(sources) // <int>TILE)).take(places)
+        order = np.argsort(terms.row, kind="stable")  # both sorts usually take linear time
+        order = order.take(np.argsort(tiles.take(order), kind="stable"))
+        tiles, outputs = tiles.take(order), terms.row.take(order)
+        changes = np.ones(len(order), bool)
+        changes[1:] = (tiles[1:] != tiles[:len(order) - 1]) | (np.diff(outputs) != 0)
+        starts = np.flatnonzero(changes)
         self.arrays = (
-            np.searchsorted(tiles, np.arange(len(sources) // <int>TILE + 2)),
-            np.append(starts, len(keys)),
-            outputs,
-            (places[order] % <int>TILE).astype(np.intc),
-            terms.data[order].astype(np.float64),
+            np.searchsorted(tiles[starts], np.arange(len(sources) // <int>TILE + 2)),
+            np.append(starts, len(order)),
+            outputs[starts].astype(np.intp),
+            lines.take(places.take(order)),
+            terms.data.take(order).astype(np.float64, copy=False),
             sources.astype(np.intc),
         )
         self.tile_runs = <const Py_ssize_t*>address(self.arrays[0])
@@ -97,5 +107,5 @@ cdef class Expansion:
         kernel.prepare(&job.visit, &job.sources, worker)
         return worker.split(
             score_task, &job, (targets.size + width - 1) // width,
-            targets.size * (self.sources.size + 50) * kernel.cost,
+            targets.size * ((self.sources.size + 50) * kernel.cost + self.n_outputs),
         )

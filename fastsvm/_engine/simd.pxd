@@ -6,6 +6,9 @@ from fastsvm._engine.rows cimport Row, Span
 cdef enum:
     TILE = 48  # sources in a tile: with a panel of targets, 12 KB at most
     MAX_PANEL = 64  # the widest panel of any build
+    # Terms summed in the table's precision before each widening. With more, the rounding of a
+    # sum of like signs outgrows the error of the kernel values.
+    TERMS_AT_ONCE = 8
 
 cdef enum Precision:
     SINGLE
@@ -47,6 +50,12 @@ cdef struct Panel:
     int* slots  # by column: its line of `sparse`; all zero between panels
     void* offsets
     void* tile  # a line of kernel values for each source in hand
+
+# Terms of one sum, padded with zeros.
+cdef struct Group:
+    double weights[<int>TERMS_AT_ONCE]
+    int places[<int>TERMS_AT_ONCE]
+    Py_ssize_t output
 
 # A float32 or float64 matrix, with strides in bytes.
 cdef struct Table:
@@ -112,6 +121,10 @@ cdef struct Loops:
     # sums[:size] += Σ weights[k] tile[lines[k]][:size]; `sums` has room for a whole line.
     void (*add_tile)(
         const Panel* panel, Span lines, const double* weights, double* sums
+    ) noexcept nogil
+    # sums[output] += Σ weights[k] values[places[k]] for each group, rounded as by `add_tile`
+    void (*add_groups)(
+        const Group* groups, Py_ssize_t count, const void* values, double* sums
     ) noexcept nogil
 
     # sums[:size] += Σ weights[k] rows[k][offset:offset + size]

@@ -43,7 +43,8 @@ cdef class Solver:
     cdef Extremes extremes
     cdef Precision scan_precision
     cdef Rules rules
-    cdef object observer  # None, or called after each round, when β is feasible
+    cdef object observer  # called after each round, when β is feasible, while `observed`
+    cdef bint observed
     cdef double squared_norm, first_gap, audited_gap, recalled_gap
     cdef Py_ssize_t audited_round, stiff_rounds
     cdef bint stale  # the objective has added up gains that a rough block misjudged
@@ -55,10 +56,10 @@ cdef class Solver:
     cdef double* weights
 
     # Solve from the feasible `problem.beta`, in place; the solver supplies `f` and `active`.
-    # Raises OutOfTime once past the time limit, after which `salvage` completes `outcome`.
     cdef int solve(self, Problem problem, Rules rules, Worker worker) except -1 nogil
-    cdef int salvage(self, Worker worker) except -1 nogil
 
+    cdef int iterate(self, Problem problem, Rules rules, Worker worker) except -1 nogil
+    cdef int salvage(self, Worker worker) except -1 nogil
     cdef int begin(self, Problem problem, Rules rules, Worker worker) except -1 nogil
     cdef void take_bearings(self) noexcept nogil
     cdef int conclude(self, Status status) noexcept nogil

@@ -6,6 +6,7 @@ start in single precision; scans, and then the pool's block, move to double prec
 measured errors threaten `tol`.
 """
 
+from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
 from libc.math cimport INFINITY, NAN, fabs, isfinite, log, sqrt
 from libc.string cimport memcpy, memset
 
@@ -17,6 +18,14 @@ from fastsvm._engine.problem cimport (
 from fastsvm._engine.rows cimport Span
 from fastsvm._engine.simd cimport DOUBLE, SINGLE, loops_for
 from fastsvm._engine.working_set cimport survey
+
+import numpy as np
+
+from fastsvm._engine.team import OutOfTime
+
+# A call that leaves its exception pending, since `try` would need the GIL for every problem.
+ctypedef int (*Attempt)(Solver, Problem, Rules, Worker) noexcept nogil
+cdef object OUT_OF_TIME = OutOfTime  # looking a name up is not allowed while one is pending
 
 cdef enum:
     AUDIT_SIZE = 16
@@ -30,6 +39,7 @@ cdef enum:
 
 # Shares of the gap, chosen on the main benchmark suite.
 cdef double ROUND_TARGET = 0.2  # a round ends when the pool's own gap is down to this
+cdef double WHOLE_TARGET = 3e-4  # or to this, if it holds every variable and so misses nothing
 cdef double WAITING_MARGIN = 0.2  # rows this far from violating are set aside
 cdef double ERROR_SHARE = 0.125  # errors in Kβ may reach this
 
@@ -60,6 +70,22 @@ cdef class Solver:
         release(&self.memory)
 
     cdef int solve(self, Problem problem, Rules rules, Worker worker) except -1 nogil:
+        cdef int failed = (<Attempt>Solver.iterate)(self, problem, rules, worker)
+        worker.interruptible = False
+        if failed:
+            with gil:
+                if not PyErr_ExceptionMatches(OUT_OF_TIME):
+                    return -1
+                PyErr_Clear()
+            self.salvage(worker)
+        self.outcome.gap = max(self.outcome.gap, 0.0)
+        if self.outcome.status == UNBOUNDED and not rules.exact:  # rounding may have misled it
+            memset(problem.beta, 0, problem.n_variables * sizeof(double))
+            rules.exact = True
+            return self.solve(problem, rules, worker)
+        return 0
+
+    cdef int iterate(self, Problem problem, Rules rules, Worker worker) except -1 nogil:
         cdef double gap, goal
         self.begin(problem, rules, worker)
         while True:
@@ -86,9 +112,9 @@ cdef class Solver:
             if self.outcome.steps >= rules.max_steps:
                 return self.conclude(STEP_LIMIT)
             self.advance(gap, worker)
-            if self.observer is not None:
+            if self.observed:
                 with gil:
-                    self.observer()
+                    self.observer(np.asarray(<double[:problem.n_variables]>problem.beta))
 
     cdef int begin(self, Problem problem, Rules rules, Worker worker) except -1 nogil:
         cdef Py_ssize_t n = problem.n_variables + 1
@@ -127,7 +153,6 @@ cdef class Solver:
         cdef Problem* problem = &self.problem
         cdef int sample[SALVAGE_SIZE]
         cdef Py_ssize_t k, count
-        worker.interruptible = False
         if self.outcome.rounds == 0:  # the start has no gradient yet, so judge it by a few rows
             count = sample_evenly(problem.active, problem.n_active, SALVAGE_SIZE, sample)
             memset(self.sums, 0, count * sizeof(double))
@@ -246,11 +271,13 @@ cdef class Solver:
         """One round: renew the pool, optimise it, and bring the active rows up to date."""
         cdef Problem* problem = &self.problem
         cdef Py_ssize_t limit
+        cdef double share
         self.selector.choose(problem, self.pool, &self.extremes)
         self.pool.change(problem, self.selector.stay, self.selector.join, worker)
         limit = STEPS_PER_MEMBER * (self.pool.size + 50)
         limit = min(limit, self.rules.max_steps - self.outcome.steps)
-        self.pool.optimise(problem, max(ROUND_TARGET * gap, 0.9 * self.rules.tol), limit, worker)
+        share = WHOLE_TARGET if self.pool.size == problem.n_variables else ROUND_TARGET
+        self.pool.optimise(problem, max(share * gap, 0.9 * self.rules.tol), limit, worker)
         self.outcome.steps += max(self.pool.move.steps, 1)
         self.outcome.rounds += 1
         self.effort += self.pool.move.steps * step_cycles(self.pool.size)

@@ -7,26 +7,28 @@ from fastsvm._engine.memory cimport reserve
 from fastsvm._engine.team cimport PANEL_SUMS
 
 cdef enum:
-    ROWS_PER_TASK = 256
+    ROWS_PER_TASK = 64
 
 
 cdef void tally(
     const double* scores, Py_ssize_t n, double zero_wins, double error, double* votes, double* sums
 ) noexcept nogil:
     """Count, for each class, the pairs that it does not lose by more than `error`."""
-    cdef Py_ssize_t first, second
-    cdef double score, total, wins
+    cdef Py_ssize_t first, second, wins, ties
+    cdef double score, total
+    cdef double[3] shares = [0, 1 - zero_wins, 1]
     memset(votes, 0, n * sizeof(double))
     memset(sums, 0, n * sizeof(double))
     for first in range(n):
-        total = wins = 0
-        for second in range(first + 1, n):
+        total = wins = ties = 0
+        for second in range(first + 1, n):  # with no branch, since scores are unpredictable
             score = scores[second - first - 1]
-            wins += 1 if score > -error else zero_wins if score == -error else 0
-            votes[second] += 1 if score < error else 1 - zero_wins if score == error else 0
+            wins += score > -error
+            ties += score == -error
+            votes[second] += shares[(score < error) + (score <= error)]
             total += score
             sums[second] -= score
-        votes[first] += wins
+        votes[first] += wins + zero_wins * ties
         sums[first] += total
         scores += n - first - 1
 

@@ -1,7 +1,6 @@
 """Share a fit's threads and kernel cache out among its problems."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -28,6 +27,11 @@ class Limits(NamedTuple):
         return min(self.max_iter, 2**62) if self.max_iter >= 0 else max(10**8, 1000 * n_variables)
 
 
+def refuse_overflow(status: int) -> None:
+    if status == _core.Status.OVERFLOW:
+        raise ValueError("The objective overflows; lower C or the weights, or scale X and y.")
+
+
 class Bench(NamedTuple):
     """A solver that is bound to the rows of one job, which are at `positions` of the merged."""
 
@@ -48,8 +52,6 @@ class Bench(NamedTuple):
         scale: float = 1.0,
         n_sides: int = 1,
         floor: float = -np.inf,
-        exact: bool = False,
-        steps_taken: int = 0,
     ) -> _core.Outcome:
         """Solve in place from a feasible `beta`, to `scale` times the tolerance."""
         outcome = self.solver.solve(
@@ -59,15 +61,13 @@ class Bench(NamedTuple):
             beta,
             self.worker,
             tol=self.limits.tol * scale,
-            max_steps=self.limits.max_steps(len(beta)) - steps_taken,
+            max_steps=self.limits.max_steps(len(beta)),
             n_sides=n_sides,
             floor=floor,
-            exact=exact,
-            observer=self.observer and partial(self.observer, beta),
+            observer=self.observer,
         )
-        if outcome.status == _core.Status.OVERFLOW:
-            raise ValueError("The objective overflows; lower C or the weights, or scale X and y.")
-        return outcome._replace(steps=outcome.steps + steps_taken) if steps_taken else outcome
+        refuse_overflow(outcome.status)
+        return outcome
 
     def multiply(self, coef: Floats, targets: Array, *, within: float) -> Floats:
         """`coef @ K` at this job's rows `targets`, in single precision if that errs no more."""

@@ -1,6 +1,6 @@
 """The progress of a fit, kept in a file from which a later fit of the same problems goes on.
 
-The file is an .npz of plain arrays with a `Piece` for each problem that has been started. One
+The file is an .npz of plain arrays with a `Table` of the problems that have been started. One
 that is not yet optimal is only a starting point: the solver rebuilds its gradient from that.
 """
 
@@ -18,12 +18,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastsvm._atomic import replacing
-from fastsvm._core import Outcome, Status
+from fastsvm._core import RECORD, Outcome, Status
 from fastsvm._parameters import NON_NEGATIVE, ParameterError
 from fastsvm._typing import Array, Floats
 from fastsvm.svm._bench import Bench
 from fastsvm.svm._dual import Solution, Start
-from fastsvm.svm._problems import Piece, Problems
+from fastsvm.svm._problems import Piece, Problems, Table, tabulate
 
 Location: TypeAlias = str | os.PathLike[str] | None
 Solve: TypeAlias = Callable[[int, Bench, Start | None], Piece]
@@ -32,12 +32,6 @@ FORMAT = "fastsvm checkpoint 1"
 EVERY = 60.0  # seconds between writes, by default
 NOTE_SECONDS = 0.5  # between copies of a running problem's coefficients
 UNFINISHED = Outcome(Status.TIME_LIMIT, (0.0, 0.0), math.inf, math.nan, 0, False)
-RECORD = np.dtype(
-    [(name, "<i8") for name in ("index", "size", "status", "steps")]
-    + [(name, "<f8") for name in ("limit", "intercept", "squared_norm", "gap", "objective")]
-    + [("calibrated", "?"), ("slope", "<f8"), ("shift", "<f8")]
-)
-TERM = np.dtype([("position", "<i8"), ("unit", "<f8"), ("coef", "<f8")])
 
 
 def digest(*arrays: Array | None) -> str:
@@ -116,8 +110,9 @@ class Checkpoint:
     def _write(self) -> None:
         self._due = math.inf  # other threads go on solving meanwhile
         with self._lock, replacing(self._path) as stream:
-            records, terms = _pack(self._pieces.copy())
-            np.savez(stream, identity=json.dumps(self._identity), records=records, terms=terms)
+            pieces = self._pieces.copy()
+            arrays: dict[str, Any] = tabulate(list(pieces.values()))._asdict()
+            np.savez(stream, identity=json.dumps(self._identity), problems=list(pieces), **arrays)
         self._due = time.monotonic() + self._every
 
     def _read(self, problems: Problems) -> dict[int, Piece]:
@@ -126,7 +121,7 @@ class Checkpoint:
             try:
                 file = np.lib.npyio.NpzFile(stream, allow_pickle=False)
                 identity = dict(json.loads(file["identity"].item()))
-                pieces = _unpack(file["records"], file["terms"])
+                pieces = _unpack(file)
             except Exception as error:  # zipfile and NumPy raise a dozen kinds
                 message = f"{self._path} is damaged or not a checkpoint. {remedy}"
                 raise ValueError(message) from error
@@ -141,27 +136,11 @@ class Checkpoint:
         return pieces
 
 
-def _pack(pieces: Mapping[int, Piece]) -> tuple[Array, Array]:
-    records, end = [], 0
-    terms = np.empty(sum(len(piece.positions) for piece in pieces.values()), TERM)
-    for index, (positions, units, (coef, *numbers, outcome), sigmoid) in pieces.items():
-        counts = index, len(coef), outcome.status, outcome.steps
-        odds = sigmoid is not None, *(sigmoid or (0, 0))
-        records.append((*counts, *numbers, outcome.gap, outcome.objective, *odds))
-        own, end = terms[end : end + len(coef)], end + len(coef)
-        own["position"], own["unit"], own["coef"] = positions, units, coef
-    return np.array(records, RECORD), terms
-
-
-def _unpack(records: Array, terms: Array) -> dict[int, Piece]:
-    if (records.dtype, terms.dtype, terms.shape) != (RECORD, TERM, (records["size"].sum(),)):
+def _unpack(file: Any) -> dict[int, Piece]:
+    table = Table._make(file[name] for name in Table._fields)
+    kinds, shape = (RECORD, np.intp, float, float), (table.records["size"].sum(),)
+    if [array.dtype for array in table] != list(kinds) or {a.shape for a in table[1:]} != {shape}:
         raise ValueError("The arrays have the wrong form.")
-    if not (np.isfinite(terms["coef"]).all() and (records["limit"] > 0).all()):
+    if not (np.isfinite(table.coef).all() and (table.records["limit"] > 0).all()):
         raise ValueError("The coefficients are out of range.")
-    pieces, end = {}, 0
-    for index, size, status, steps, *numbers, gap, objective, known, A, B in records.tolist():
-        own, end = terms[end : end + size], end + size
-        outcome = Outcome(Status(status), (0.0, 0.0), gap, objective, steps, False)
-        solution = Solution._make((own["coef"], *numbers, outcome))
-        pieces[index] = Piece(own["position"], own["unit"], solution, (A, B) if known else None)
-    return pieces
+    return dict(zip(map(int, file["problems"]), table.pieces(), strict=True))

@@ -1,5 +1,6 @@
 """What the kernel classifiers share: one problem for each pair of classes, votes and odds."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,12 +17,13 @@ from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm._voting import pair_list, pairs, standings
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Bench
-from fastsvm.svm._calibration import calibrate, fold_weights
+from fastsvm.svm._calibration import fold_weights
 from fastsvm.svm._checkpoint import EVERY, Location
-from fastsvm.svm._dual import Solution, Start, constant
+from fastsvm.svm._dual import Start
 from fastsvm.svm._machine import KernelMachine
+from fastsvm.svm._margins import Margin
 from fastsvm.svm._model import is_positive
-from fastsvm.svm._problems import Piece, Problems, Weighting
+from fastsvm.svm._problems import Piece, Pieces, Problems, Table, Weighting, tabulate
 from fastsvm.svm._training import Space, Training
 
 
@@ -156,7 +158,9 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
     def _couple(self, scores: Floats, worker: _core.Worker) -> Floats:
         if len(self.classes_) == 2:
             return binary_probabilities(self.probB_ - self.probA_ * scores[:, 0])
-        return _core.couple_pairs(-(self.probA_ * scores + self.probB_), len(self.classes_), worker)
+        scores *= -self.probA_
+        scores -= self.probB_
+        return _core.couple_pairs(scores, len(self.classes_), worker)
 
     def _check_targets(self, y: Any, weights: Floats) -> Labels:
         classes, codes = as_classes(y, len(weights), self)
@@ -210,30 +214,28 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         start: Start | None,
     ) -> Piece:
         signs = problems.targets(index, bench.positions)
-
-        def solve(bench: Bench, weights: Floats, start: Start | None) -> Solution:
-            positive = np.count_nonzero(signs * weights > 0)
-            negative = np.count_nonzero(weights) - positive
-            if positive and negative:
-                return self._solve(bench, signs, weights, start)
-            return constant(len(signs), float(np.sign(positive - negative)))
-
         factors = 1.0 if weighting.factors is None else weighting.factors[(signs > 0) * 1]
-        weights = factors * weighting.total[bench.positions]
-        solution, sigmoid = solve(bench, weights, start), None
-        if weighting.folds is not None:
-            folds = factors * weighting.folds[:, bench.positions]
-            n_rivals, nu = max(1, len(problems.groups) - 1), hasattr(self, "nu")
-            unobserved = bench._replace(observer=None)
-            sigmoid = calibrate(
-                unobserved, solve, signs, folds, solution, n_rivals=n_rivals, keep_far_rows=nu
-            )
-        return problems.piece(bench, weights, solution, sigmoid)
+        weights, folds = factors * weighting.total[bench.positions], weighting.folds
+        if folds is not None:
+            folds = factors * folds[:, bench.positions]
+        solved = self._margin().solve(bench, signs, weights, folds, start, len(problems.groups))
+        return problems.piece(bench, weights, *solved)
+
+    def _solve_at_once(
+        self, training: Training, space: Space, problems: Problems, weighting: Weighting
+    ) -> Table | None:
+        if isinstance(space.kernel, _core.CallableKernel):  # it need not be safe in threads
+            return None
+        margin = self._margin()
+        return margin.solve_small_pairs(training, space.kernel, problems, weighting, self.n_jobs)
+
+    @abstractmethod
+    def _margin(self) -> Margin: ...
 
     def _arrange_support(self, rows: Array, targets: Labels) -> Array:
         return rows[np.argsort(targets.codes[rows], kind="stable")]
 
-    def _adopt(self, space: Space, targets: Labels, terms: Any, pieces: Sequence[Piece]) -> None:
+    def _adopt(self, space: Space, targets: Labels, terms: Any, pieces: Pieces) -> None:
         super()._adopt(space, targets, terms, pieces)
         n_classes, codes = len(targets.classes), targets.codes[self.support_]
         self.class_weight_ = targets.factors
@@ -245,12 +247,12 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         dual_coef = np.zeros((n_classes - 1, len(codes)))
         dual_coef[other - (other > own), weights.col] = weights.data
         self.dual_coef_ = self._like_vectors(dual_coef)
-        squared_norms = np.array([piece.solution.squared_norm for piece in pieces])
         with np.errstate(divide="ignore", invalid="ignore"):
-            self.margin_ = 2 / np.sqrt(squared_norms)
+            self.margin_ = 2 / np.sqrt(tabulate(pieces).records["squared_norm"])
 
-    def _interpret(self, targets: Labels, pieces: Sequence[Piece]) -> None:
+    def _interpret(self, targets: Labels, pieces: Pieces) -> None:
         self.classes_ = targets.classes
         # LIBSVM's form: the first class has probability 1 / (1 + exp(A f + B)).
-        slopes, shifts = np.reshape([p.sigmoid for p in pieces if p.sigmoid], (-1, 2)).T
+        records = tabulate(pieces).records
+        slopes, shifts = (records[name][~np.isnan(records["slope"])] for name in ("slope", "shift"))
         self.probA_, self.probB_ = -slopes, shifts if len(self.classes_) == 2 else -shifts

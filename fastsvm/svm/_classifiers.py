@@ -6,10 +6,9 @@ import numpy as np
 
 from fastsvm._parameters import POSITIVE_OR_INFINITE, store_parameters
 from fastsvm._typing import Array, Floats
-from fastsvm.svm import _dual
-from fastsvm.svm._bench import Bench
 from fastsvm.svm._classifier import KernelClassifier
 from fastsvm.svm._machine import RULES
+from fastsvm.svm._margins import Margin
 
 
 class SVC(KernelClassifier):
@@ -98,10 +97,8 @@ class SVC(KernelClassifier):
     ) -> None:
         store_parameters(locals())
 
-    def _solve(
-        self, bench: Bench, y: Floats, weights: Floats, start: _dual.Start | None
-    ) -> _dual.Solution:
-        return _dual.classify(bench, y, weights, start, self.C)
+    def _margin(self) -> Margin:
+        return Margin(C=self.C)
 
 
 class NuSVC(KernelClassifier):
@@ -152,7 +149,5 @@ class NuSVC(KernelClassifier):
                 f"(0, {np.floor(most * 1e6) / 1e6 or most:g}]."
             )
 
-    def _solve(
-        self, bench: Bench, y: Floats, weights: Floats, start: _dual.Start | None
-    ) -> _dual.Solution:
-        return _dual.classify_nu(bench, y, weights, start, self.nu)
+    def _margin(self) -> Margin:
+        return Margin(nu=self.nu)

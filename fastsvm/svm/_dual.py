@@ -1,7 +1,7 @@
-"""Each kernel machine's dual problem, in the solver's form (see `_engine/problem.pxd`).
+"""The duals of regression and one-class machines, in the form of `_engine/problem.pxd`.
 
 They are those of Chang and Lin, "LIBSVM", ACM TIST 2, 2011, with each row's bound multiplied
-by its weight. A variable β is LIBSVM's α times the sign of its class.
+by its weight. Classifiers are in `_margins.py`.
 """
 
 import math
@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastsvm._core import Outcome, Status, feasible
+from fastsvm._core import Kernel, Outcome, Status, feasible
 from fastsvm._typing import Floats
 from fastsvm.svm._bench import Bench
 
 MARGIN_FLOOR = 1e-5  # of the longest row in feature space; float64 resolves little less
-LEAST_NU_SCALE = 1e-9  # of the largest Kβ; a ν-SVC margin level below this is no margin at all
 GROWING_SHARE = 0.05  # of support vectors at their bounds, above which a start is scaled with C
 
 
@@ -37,97 +36,36 @@ class Solution(NamedTuple):
         return Start(self.coef, self.limit)
 
 
-def constant(n_rows: int, value: float) -> Solution:
-    """The solution of a problem that lacks a class."""
-    return Solution(
-        np.zeros(n_rows), 1.0, value, 0.0, Outcome(Status.OPTIMAL, (value, 0.0), 0.0, 0.0, 0, False)
-    )
-
-
-def classify(
-    bench: Bench, signs: Floats, weights: Floats, start: Start | None, C: float
-) -> Solution:
-    bound = signs * _bounds(weights, C)
-    low, high = np.minimum(bound, 0), np.maximum(bound, 0)
-    beta = np.zeros(len(signs))
-    if start is not None:
-        beta = feasible(_rescaled(start, weights, C), low, high, 0)
-    if math.isinf(C):
-        outcome = _solve_hard(bench, signs, low, high, beta, 1.0, "separate the classes")
-    else:
-        outcome = bench.solve(signs, low, high, beta)
-    return _solution(beta, C, signs, beta, outcome)
-
-
-def _bounds(weights: Floats, C: float) -> Floats:
-    return np.where(weights > 0, C, 0) if math.isinf(C) else C * weights
-
-
-def _solve_hard(
-    bench: Bench, p: Floats, low: Floats, high: Floats, beta: Floats, spread: float, aim: str
-) -> Outcome:
+def hard_floor(kernel: Kernel, spread: float) -> float:
     """With C=inf the optimal objective is -‖w‖² / 2, so a floor on the margin bounds it.
 
     `spread` is the size of the targets, which the margin is measured against.
     """
-    least, scale = MARGIN_FLOOR * math.sqrt(bench.kernel.peak), min(spread, 1.0)
-    floor = max(-0.5 * spread * spread / max(least * least, 1e-300), -1e300)
-    outcome = bench.solve(p, low, high, beta, scale=scale, floor=floor)
-    if outcome.status == Status.UNBOUNDED:  # single precision may have led it astray
-        beta[:] = 0
-        outcome = bench.solve(p, low, high, beta, scale=scale, floor=floor, exact=True)
-    if outcome.status == Status.UNBOUNDED:
+    return max(-0.5 * spread * spread / max(MARGIN_FLOOR**2 * kernel.peak, 1e-300), -1e300)
+
+
+def require_margin(status: int, kernel: Kernel, aim: str) -> None:
+    if status == Status.UNBOUNDED:
         raise ValueError(
             f"C=inf asks for a hard margin, but this kernel cannot {aim}: any margin is narrower "
-            f"than the numerical floor of {2 * least:.3g}. Use a finite C."
+            f"than the numerical floor of {2 * MARGIN_FLOOR * math.sqrt(kernel.peak):.3g}. "
+            "Use a finite C."
         )
-    return outcome
-
-
-def classify_nu(
-    bench: Bench, signs: Floats, weights: Floats, start: Start | None, nu: float
-) -> Solution:
-    """The margin comes out at some level r, and the model is β / r.
-
-    So the solver runs again until its tolerance is `tol` times r. Then `tol` means what it does
-    for C-SVC.
-    """
-    sides = signs > 0, signs < 0
-    total = min(nu * weights.sum() / 2, *(weights[side].sum() for side in sides))
-    low, high = np.minimum(signs * weights, 0), np.maximum(signs * weights, 0)
-    beta = np.zeros(len(signs)) if start is None else start.coef / start.limit
-    for side, side_total in zip(sides, (total, -total), strict=True):
-        beta[side] = feasible(beta[side], low[side], high[side], side_total)
-    p, least = np.zeros(len(signs)), LEAST_NU_SCALE * total * max(bench.kernel.peak, 1e-100)
-    scale, steps = min(1.0, total * bench.kernel.peak) or 1.0, 0
-    while True:
-        outcome = bench.solve(p, low, high, beta, scale=scale, n_sides=2, steps_taken=steps)
-        r = (outcome.levels[1] - outcome.levels[0]) / 2
-        if scale <= max(r, least) or outcome.status != Status.OPTIMAL:
-            break
-        scale, steps = max(least, min(0.9 * r, scale / 2), scale / 100), outcome.steps
-    if r < least:
-        r = max(least, outcome.gap)
-        if outcome.status in (Status.OPTIMAL, Status.IMPRECISE):
-            outcome = outcome._replace(status=Status.UNBOUNDED)
-    outcome = outcome._replace(gap=outcome.gap / r, objective=outcome.objective / (r * r))
-    return Solution(beta / r, 1 / r, sum(outcome.levels) / (2 * r), 2 * outcome.objective, outcome)
 
 
 def regress(
     bench: Bench, y: Floats, weights: Floats, start: Start | None, C: float, epsilon: float
 ) -> Solution:
     """A row has a variable for lying above the tube, and one for lying below."""
-    low, high = _two_sided_box(_bounds(weights, C))
+    low, high = _two_sided_box(np.where(weights > 0, C, 0) if math.isinf(C) else C * weights)
     beta = np.zeros(len(low))
     if start is not None:
-        beta = _halves(feasible(_rescaled(start, weights, C), low[len(y) :], high[: len(y)], 0))
+        beta = _halves(feasible(rescaled(start, weights, C), low[len(y) :], high[: len(y)], 0))
     mean, spread = _moments(y, weights)
     p = np.concatenate([y - mean - epsilon, y - mean + epsilon])
-    if math.isinf(C):
-        outcome = _solve_hard(bench, p, low, high, beta, spread, "fit every row within epsilon")
-    else:
-        outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0))
+    floor = hard_floor(bench.kernel, spread) if math.isinf(C) else -math.inf
+    outcome = bench.solve(p, low, high, beta, scale=min(spread, 1.0), floor=floor)
+    require_margin(outcome.status, bench.kernel, "fit every row within epsilon")
     solution = _solution(beta[: len(y)] + beta[len(y) :], C, p, beta, outcome)
     return solution._replace(intercept=solution.intercept + mean)
 
@@ -179,7 +117,7 @@ def _halves(coef: Floats) -> Floats:
     return np.concatenate([np.maximum(coef, 0), np.minimum(coef, 0)])
 
 
-def _rescaled(start: Start, weights: Floats, C: float) -> Floats:
+def rescaled(start: Start, weights: Floats, C: float) -> Floats:
     """Coefficients at their bounds tend to grow with C, and free ones to stay as they are."""
     if start.limit == C or math.inf in (start.limit, C):
         return start.coef

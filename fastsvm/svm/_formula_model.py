@@ -13,14 +13,18 @@ from fastsvm.svm._plan import make_plan
 
 MAX_EXACT_ROWS = 8  # this few fit in one vector of doubles, so screening would gain nothing
 MIN_SCREENED = 16  # vectors; with fewer, the time goes on packing the rows
+DEAR_ROW = 2e4  # cycles in a full panel; even one such row takes longer than screening's Python
+SCORE_COST = 10  # cycles to store a score and count its vote, which screening does twice
 MAX_OFFSET = 1e3  # over the spread of the rows; products of rows lose its square in precision
 
 
 class Compiled(NamedTuple):
-    expansion: _core.Expansion  # the scores, then a sum that sizes their error under RBF
+    expansion: _core.Expansion  # the scores, then a sum that sizes screening's error under RBF
     packer: _core.Packer
     vectors: _core.Rows
     kernels: dict[int, _core.Kernel]  # by bits of precision
+    lineups: dict[int, _core.Lineup] | None  # the same for a lone row, if the vectors are dense
+    least_screened: float  # rows, from which single precision saves more than it costs
     cycles: float  # for one row
     heaviest: float  # the largest Σ|weight| of any score
 
@@ -52,10 +56,10 @@ class FormulaModel(KernelModel):
         return _core.Rows(X), X.shape[0], X.shape[0] * self._compiled.cycles
 
     def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
-        return self._evaluate(64, rows, ids, worker)[0][:, :-1]
+        return self._evaluate(64, rows, ids, worker)[0][:, : len(self.intercept)]
 
     def _rough(self, rows: Any, ids: Array, worker: _core.Worker) -> tuple[Floats, Floats] | None:
-        if len(ids) <= MAX_EXACT_ROWS or self._compiled.expansion.n_rows < MIN_SCREENED:
+        if len(ids) < self._compiled.least_screened:
             return None
         sums, errors = self._evaluate(32, rows, ids, worker)
         heaviest = self._compiled.heaviest
@@ -65,12 +69,16 @@ class FormulaModel(KernelModel):
             else:
                 errors *= heaviest
             underflow = 1e-20 * heaviest + 1e-30
-            return sums[:, :-1] + self.intercept, errors + underflow
+            return sums[:, : len(self.intercept)] + self.intercept, errors + underflow
 
     def _evaluate(
         self, bits: int, rows: _core.Rows, ids: Array, worker: _core.Worker
     ) -> tuple[Floats, Floats]:
-        expansion, packer, vectors, kernels, *_ = self._compiled
+        expansion, packer, vectors, kernels, lineups = self._compiled[:5]
+        if rows.n_rows == 1 and lineups is not None:
+            if bits not in lineups:
+                lineups[bits] = _core.Lineup(expansion, packer, vectors, bits, worker)
+            return lineups[bits].evaluate(rows, worker)
         if bits not in kernels:
             kernels[bits] = _core.FormulaKernel(packer, vectors, bits, worker)
         return _core.evaluate(expansion, kernels[bits], rows, ids, worker, exact=bits == 64)
@@ -79,20 +87,29 @@ class FormulaModel(KernelModel):
     def _compiled(self) -> Compiled:
         vectors, weights = self._fewest_vectors()
         (n_scores, n_vectors), rbf = weights.shape, self.kernel.name == "rbf"
-        sizes, ceiling = np.abs(weights.data), np.zeros(n_vectors)
-        if rbf:
-            np.maximum.at(ceiling, weights.col, sizes)
-        used = np.flatnonzero(ceiling)
-        outputs = np.append(weights.row, np.full(len(used), n_scores))
-        terms = np.append(weights.data, ceiling[used]), (outputs, np.append(weights.col, used))
         plan = make_plan(vectors, self.kernel, centred=rbf)
+        products = plan.cost * (n_vectors + 50)
+        screens = n_vectors >= MIN_SCREENED and SCORE_COST * n_scores < products
+        # `at` is ten times slower on the dtype of an unpickled array.
+        sizes = np.abs(weights.data.astype(np.float64))
+        heaviest = float(np.bincount(weights.row, sizes, 1).max()) if screens else np.inf
+        if rbf and screens:
+            np.maximum.at(ceiling := np.zeros(n_vectors), weights.col, sizes)
+            used = np.flatnonzero(ceiling)
+            outputs = np.append(weights.row, np.full(len(used), n_scores))
+            terms = np.append(weights.data, ceiling[used]), (outputs, np.append(weights.col, used))
+            weights = sp.coo_array(terms, (n_scores + 1, n_vectors))
         return Compiled(
-            _core.Expansion(sp.coo_array(terms, (n_scores + 1, n_vectors))),
+            _core.Expansion(weights),
             _core.Packer(plan),
             _core.Rows(vectors),
             kernels={},
-            cycles=plan.cost * (n_vectors + 50) + 0.1 * len(sizes),
-            heaviest=float(np.bincount(weights.row, sizes, 1).max()),
+            lineups={} if plan.position is None else None,
+            least_screened=(1 if products > DEAR_ROW else MAX_EXACT_ROWS + 1)
+            if screens
+            else np.inf,
+            cycles=products + 0.1 * len(sizes) + SCORE_COST * n_scores,
+            heaviest=heaviest,
         )
 
     def _fewest_vectors(self) -> tuple[Matrix, Any]:

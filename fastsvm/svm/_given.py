@@ -15,6 +15,7 @@ from fastsvm.svm._plan import evenly
 BLOCK_SIDE = 1024  # so that a block takes 8 MB, and a kernel's own temporaries stay small
 SAMPLE_ROWS = 64
 PROBE_ROWS = 8
+CALL_VALUES = 20_000  # take as long as the Python around one small problem's calls
 MAX_ASYMMETRY = 1e-4  # of the largest value
 
 KernelFunction = Callable[[Any, Any], Any]
@@ -60,6 +61,19 @@ def callable_kernel(function: KernelFunction, X: Any) -> _core.Kernel:
         count(X),
         _peak(call(function, some, some)),
     )
+
+
+def table_pays(n_rows: int, n_problems: int) -> bool:
+    """Whether all of a callable's values cost less than the calls that its problems would make."""
+    return n_rows**2 <= BLOCK_SIDE**2 + CALL_VALUES * n_problems
+
+
+def tabulate(function: KernelFunction, X: Any) -> Floats:
+    ids = np.arange(count(X))
+    table = np.empty((len(ids), len(ids)))
+    for i, j, block in _blocks(function, X, ids, X, ids):
+        table[i : i + block.shape[0], j : j + block.shape[1]] = block
+    return table
 
 
 def probe(function: KernelFunction, X: Any) -> Array:

@@ -21,11 +21,11 @@ from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Bench, Limits
 from fastsvm.svm._checkpoint import Checkpoint, Location, Solve, digest
-from fastsvm.svm._dual import Solution, Start
+from fastsvm.svm._dual import Start
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
-from fastsvm.svm._problems import Piece, Problems, Weighting
+from fastsvm.svm._problems import Piece, Pieces, Problems, Table, Weighting, tabulate
 from fastsvm.svm._training import Space, Training, is_built_in
 
 Targets = TypeVar("Targets")
@@ -57,8 +57,12 @@ CAUSES = {
 
 
 def warn_of_early_stops(name: str, outcomes: Sequence[Outcome]) -> None:
+    _warn_of_statuses(name, [(outcome.status, outcome.gap) for outcome in outcomes])
+
+
+def _warn_of_statuses(name: str, outcomes: Sequence[tuple[int, float]]) -> None:
     for status, cause in CAUSES.items():
-        gaps = [outcome.gap for outcome in outcomes if outcome.status == status]
+        gaps = [gap for own, gap in outcomes if own == status]
         if gaps:
             where = f" on {len(gaps)} of {len(outcomes)} problems" if len(outcomes) > 1 else ""
             warn_unconverged(
@@ -169,10 +173,16 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
             targets = self._check_targets(y, weights)
             problems = self._problems(training, targets, weights)
             weighting = self._weighting(problems, targets, weights)
-            space = training.space(self._definition(training, weights), balanced=self._balanced)
-            pieces = self._solve_all(training, space, problems, weighting, targets, checkpoint)
-        self._adopt(space, targets, problems.terms(pieces, spread=True), pieces)
-        warn_of_early_stops(type(self).__name__, [piece.solution.outcome for piece in pieces])
+            definition, n_problems = self._definition(training, weights), len(problems.jobs)
+            space = training.space(definition, balanced=self._balanced, n_problems=n_problems)
+            table, warm = None, self._resumes(targets)
+            if checkpoint is None and not warm:
+                table = self._solve_at_once(training, space, problems, weighting)
+            table = table or self._solve_all(training, space, problems, weighting, warm, checkpoint)
+            training.control.show_gap(table.records["gap"].max())
+        self._adopt(space, targets, problems.terms(table, spread=True), table)
+        if self.fit_status_:
+            _warn_of_statuses(type(self).__name__, table.records[["status", "gap"]].tolist())
         return self
 
     def _solve_all(
@@ -181,11 +191,11 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
         space: Space,
         problems: Problems,
         weighting: Weighting,
-        targets: Targets,
+        warm: bool,
         checkpoint: Checkpoint | None,
-    ) -> list[Piece]:
+    ) -> Table:
         starts = None
-        if self._resumes(targets):
+        if warm:
             terms = self._model.weights
             terms = sp.coo_array(
                 (terms.data, (terms.row, self.support_[terms.col])),
@@ -208,8 +218,7 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
                 lambda index, bench: resume(index, bench, starts(index, bench) if starts else None),
                 reused=weighting.folds is not None,
             )
-        training.control.show_gap(max([piece.solution.outcome.gap for piece in pieces]))
-        return pieces
+        return tabulate(pieces)
 
     def _identity(
         self, training: Training, problems: Problems, weighting: Weighting
@@ -227,17 +236,11 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
         targets = problems.targets(0, np.arange(len(merger.ids)))
         return identity | {"data": digest(*rows, labels, targets, *weighting)}
 
-    def _solve_piece(
-        self,
-        problems: Problems,
-        index: int,
-        bench: Bench,
-        weighting: Weighting,
-        start: Start | None,
-    ) -> Piece:
-        weights = weighting.total[bench.positions]
-        solution = self._solve(bench, problems.targets(index, bench.positions), weights, start)
-        return problems.piece(bench, weights, solution, None)
+    def _solve_at_once(
+        self, training: Training, space: Space, problems: Problems, weighting: Weighting
+    ) -> Table | None:
+        """Solve all the problems from a cold start, if there is a faster way than one by one."""
+        return None
 
     def _resumes(self, targets: Targets) -> bool:
         """Whether the last model is one to start from."""
@@ -250,27 +253,28 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
     def _weighting(self, problems: Problems, targets: Targets, weights: Floats) -> Weighting:
         return Weighting(problems.merger.merge(weights))
 
-    def _adopt(self, space: Space, targets: Targets, terms: Any, pieces: Sequence[Piece]) -> None:
+    def _adopt(self, space: Space, targets: Targets, terms: Any, pieces: Pieces) -> None:
         """Set the fitted attributes from `terms`, the coefficients by problem and training row."""
         used = np.zeros(terms.shape[1], bool)
         used[terms.col] = True
         support = self._arrange_support(np.flatnonzero(used), targets)
         columns = np.empty(terms.shape[1], np.intp)
         columns[support] = np.arange(len(support))
-        shape = len(pieces), len(support)
+        table = tabulate(pieces)
+        records = table.records
+        shape = len(records), len(support)
         weights = sp.coo_array((terms.data, (terms.row, columns[terms.col])), shape)
-        solutions = [piece.solution for piece in pieces]
-        self._keep(space.model(support, weights, np.array([s.intercept for s in solutions])), space)
-        self._limits = np.array([s.limit for s in solutions])
+        self._keep(space.model(support, weights, records["intercept"].copy()), space)
+        self._limits = records["limit"].copy()
         self.support_ = support.astype(np.int32)
         self.shape_fit_ = getattr(space.X, "shape", (terms.shape[1],))
-        self.fit_status_ = int(any(s.outcome.status != Status.OPTIMAL for s in solutions))
-        self.n_iter_: Any = np.array([s.outcome.steps for s in solutions])
-        self.kkt_gap_: Any = np.array([s.outcome.gap for s in solutions])
-        self.objective_: Any = np.array([s.outcome.objective for s in solutions])
-        self._interpret(targets, pieces)
+        self.fit_status_ = int(records["status"].any())
+        self.n_iter_: Any = records["steps"].copy()
+        self.kkt_gap_: Any = records["gap"].copy()
+        self.objective_: Any = records["objective"].copy()
+        self._interpret(targets, table)
 
-    def _interpret(self, targets: Targets, pieces: Sequence[Piece]) -> None:
+    def _interpret(self, targets: Targets, pieces: Pieces) -> None:
         """Set the attributes that turn scores into predictions."""
 
     def _arrange_support(self, rows: Array, targets: Targets) -> Array:
@@ -288,4 +292,11 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
     def _problems(self, training: Training, targets: Targets, weights: Floats) -> Problems: ...
 
     @abstractmethod
-    def _solve(self, bench: Bench, y: Floats, weights: Floats, start: Start | None) -> Solution: ...
+    def _solve_piece(
+        self,
+        problems: Problems,
+        index: int,
+        bench: Bench,
+        weighting: Weighting,
+        start: Start | None,
+    ) -> Piece: ...

@@ -87,7 +87,8 @@ class KernelModel(ABC):
             return team.run(run)
 
     def _exact(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
-        scores = self._sums(rows, ids, worker) + self.intercept
+        scores = np.ascontiguousarray(self._sums(rows, ids, worker))
+        scores += self.intercept
         if not np.isfinite(scores).all():
             row = ids[np.isfinite(scores).all(axis=1).argmin()]
             raise ValueError(f"The kernel overflows on row {row} of X, whose values are too large.")
@@ -99,7 +100,7 @@ class KernelModel(ABC):
 
     @abstractmethod
     def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
-        """Scores before the intercept, in double precision."""
+        """Scores before the intercept, in a new array of double precision."""
 
     def _rough(self, rows: Any, ids: Array, worker: _core.Worker) -> tuple[Floats, Floats] | None:
         """Cheaper scores with a bound on their error in each row, if there are any."""

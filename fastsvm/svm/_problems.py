@@ -1,8 +1,9 @@
 """The problems behind one model, and their solutions gathered into sparse weights."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -36,6 +37,39 @@ class Piece(NamedTuple):
         return Start(scatter(bench, self.positions, self.solution.coef), self.solution.limit)
 
 
+class Table(NamedTuple):
+    """Pieces without an object for each: a `_core.RECORD` each, and their arrays end to end."""
+
+    records: Array
+    positions: Array
+    units: Floats
+    coef: Floats
+
+    def pieces(self) -> Iterator[Piece]:
+        end = 0
+        for size, status, steps, exact, gap, objective, *numbers, A, B in self.records.tolist():
+            own, end = slice(end, end + size), end + size
+            outcome = _core.Outcome(_core.Status(status), (0, 0), gap, objective, steps, exact != 0)
+            solution = Solution._make((self.coef[own], *numbers, outcome))
+            sigmoid = None if math.isnan(A) else (A, B)
+            yield Piece(self.positions[own], self.units[own], solution, sigmoid)
+
+
+Pieces: TypeAlias = list[Piece] | Table
+
+
+def tabulate(pieces: Pieces) -> Table:
+    if isinstance(pieces, Table):
+        return pieces
+    records, arrays = [], [(np.empty(0, np.intp), np.empty(0), np.empty(0))]
+    for positions, units, (coef, *numbers, outcome), sigmoid in pieces:
+        status, _, gap, objective, steps, exact = outcome
+        odds = sigmoid or (math.nan, math.nan)
+        records.append((len(coef), status, steps, exact, gap, objective, *numbers, *odds))
+        arrays.append((positions, units, coef))
+    return Table(np.array(records, _core.RECORD), *map(np.concatenate, zip(*arrays, strict=True)))
+
+
 @dataclass(frozen=True)
 class Problems:
     """One problem for each job, on the merged rows of the job's one or two groups."""
@@ -66,17 +100,15 @@ class Problems:
         units = solution.limit * (weights[used] / self.merger.weights[positions])
         return Piece(positions, units, Solution(solution.coef[used], *solution[1:]), sigmoid)
 
-    def terms(self, pieces: Sequence[Piece], *, spread: bool) -> Any:
+    def terms(self, pieces: Pieces, *, spread: bool) -> Any:
         """COO weights, pieces by training rows. Unless `spread`, duplicates stay merged."""
-        scores = np.repeat(np.arange(len(pieces)), [len(piece.positions) for piece in pieces])
-        positions = np.concatenate([piece.positions for piece in pieces])
-        coef = np.concatenate([piece.solution.coef for piece in pieces])
+        records, positions, units, coef = tabulate(pieces)
+        scores = np.repeat(np.arange(len(records)), records["size"])
         rows = self.merger.ids[positions]
         if spread:
-            units = np.concatenate([piece.units for piece in pieces])
             index, rows, coef = self.merger.spread(positions, coef, units)
             scores = scores[index]
-        return sp.coo_array((coef, (scores, rows)), (len(pieces), self.merger.n_rows))
+        return sp.coo_array((coef, (scores, rows)), (len(records), self.merger.n_rows))
 
     def starts(self, terms: Any, limits: Floats) -> Callable[[int, Bench], Start]:
         """Starts from an earlier model's weights, whose rows are taken to be today's first."""

@@ -1,6 +1,6 @@
 """Kernel machines with one problem: regression, and the support of a distribution."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from fastsvm.svm._bench import Bench
 from fastsvm.svm._checkpoint import EVERY, Location
 from fastsvm.svm._machine import RULES, KernelMachine
 from fastsvm.svm._model import is_positive
-from fastsvm.svm._problems import Piece, Problems
+from fastsvm.svm._problems import Piece, Pieces, Problems, Weighting
 from fastsvm.svm._training import Space, Training
 
 
@@ -23,12 +23,29 @@ class SingleMachine(KernelMachine[Floats]):
         merger = training.merger(targets, weights, np.zeros(len(weights), np.uint8), 1)
         return Problems(merger, merger.groups, [(0,)], lambda *_: targets[merger.ids])
 
-    def _adopt(self, space: Space, targets: Floats, terms: Any, pieces: Sequence[Piece]) -> None:
+    def _adopt(self, space: Space, targets: Floats, terms: Any, pieces: Pieces) -> None:
         super()._adopt(space, targets, terms, pieces)
         self.dual_coef_ = self._like_vectors(self._model.weights.toarray())
         self.n_support_ = np.array([len(self.support_)], np.int32)
         self.n_iter_, self.kkt_gap_ = self.n_iter_.item(), self.kkt_gap_.item()
         self.objective_ = self.objective_.item()
+
+    def _solve_piece(
+        self,
+        problems: Problems,
+        index: int,
+        bench: Bench,
+        weighting: Weighting,
+        start: _dual.Start | None,
+    ) -> Piece:
+        weights = weighting.total[bench.positions]
+        solution = self._solve(bench, problems.targets(index, bench.positions), weights, start)
+        return problems.piece(bench, weights, solution, None)
+
+    @abstractmethod
+    def _solve(
+        self, bench: Bench, y: Floats, weights: Floats, start: _dual.Start | None
+    ) -> _dual.Solution: ...
 
     def _scores(self, X: MatrixLike) -> Floats:
         X = self._check_X(X, reset=False)
@@ -214,6 +231,6 @@ class OneClassSVM(OutlierMixin, SingleMachine):
     ) -> _dual.Solution:
         return _dual.enclose(bench, weights, start, self.nu)
 
-    def _adopt(self, space: Space, targets: Floats, terms: Any, pieces: Sequence[Piece]) -> None:
+    def _adopt(self, space: Space, targets: Floats, terms: Any, pieces: Pieces) -> None:
         super()._adopt(space, targets, terms, pieces)
         self.offset_ = -self.intercept_

@@ -111,10 +111,10 @@ class Training:
             raise ValueError("The variance of X is out of float64's range; rescale X.")
         return gamma
 
-    def space(self, definition: Any, *, balanced: bool) -> Space:
+    def space(self, definition: Any, *, balanced: bool, n_problems: int = 1) -> Space:
         """`balanced` says that coefficients sum to zero, so that a linear model may be centred."""
         if callable(definition):
-            return Space(self.X, definition, _given.callable_kernel(definition, self.X))
+            return Space(self.X, definition, self._callable_kernel(definition, n_problems))
         if not isinstance(definition, Formula):
             return Space(self.X, definition, _given.matrix_kernel(self.X))
         shifted = definition.name == "linear" and balanced
@@ -124,6 +124,13 @@ class Training:
             shift = np.zeros(plan.n_columns)
             shift[plan.dense_columns] = plan.centre
         return Space(self.X, definition, self.kernel(plan, resident=self._may_copy(plan)), shift)
+
+    def _callable_kernel(self, function: Any, n_problems: int) -> _core.Kernel:
+        size, budget = 8 * self.n_rows**2, self.limits.cache_bytes
+        if size > budget / 2 or not _given.table_pays(self.n_rows, n_problems):
+            return _given.callable_kernel(function, self.X)
+        self.limits = self.limits._replace(cache_bytes=budget - size)
+        return _given.matrix_kernel(_given.tabulate(function, self.X))
 
     def _may_copy(self, plan: Plan) -> bool:
         """Whether to keep the rows packed in single precision, or pack them at each visit."""

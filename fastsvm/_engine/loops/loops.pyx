@@ -26,6 +26,7 @@ cdef Loops table = Loops(
     finish_tile=finish_tile,
     store_tile=store_tile,
     add_tile=add_tile,
+    add_groups=add_groups,
     add_rows=add_rows,
     gather=gather,
     mirror=mirror,

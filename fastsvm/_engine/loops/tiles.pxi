@@ -6,21 +6,18 @@
 from libc.math cimport M_LOG2E
 from libc.string cimport memcpy
 
-from fastsvm._engine.simd cimport SIGMOID, Table
+from fastsvm._engine.simd cimport SIGMOID, TERMS_AT_ONCE, Group, Table
 
 cdef enum:
     MAX_HEIGHT = 6  # sources whose running sums are held in registers together
-    # Terms summed in the table's precision before each widening. With more, the rounding of a
-    # sum of like signs outgrows the error of the kernel values.
-    TERMS_AT_ONCE = 8
 
 
 cdef inline void dense_products(
     const Formula* formula, const Packed* packed, Span sources, const Panel* panel, vec* tile,
-    int n_vectors, bint differences,
+    int n_vectors, int height, bint differences,
 ) noexcept nogil:
     """Start the tile with the dense parts' share of P, and the rows' own terms."""
-    cdef int r, v, height = MAX_HEIGHT if REGISTERS == 32 else 3
+    cdef int r, v
     cdef const vec* lines = <const vec*>panel.dense
     cdef const vec* offsets = <const vec*>panel.offsets
     cdef const real* rows[MAX_HEIGHT]
@@ -119,12 +116,13 @@ cdef void finish_tile(const Formula* formula, Py_ssize_t n_sources, Panel* panel
 
 
 cdef inline void products_of_width(
-    const Formula* formula, const Packed* packed, Span sources, Panel* panel, int n_vectors
+    const Formula* formula, const Packed* packed, Span sources, Panel* panel, int n_vectors,
+    int height,
 ) noexcept nogil:
     if formula.differences:
-        dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, True)
+        dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, height, True)
     else:
-        dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, False)
+        dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, height, False)
     if formula.position != NULL:
         add_sparse_products(packed, sources, panel, <vec*>panel.tile, n_vectors)
 
@@ -132,10 +130,13 @@ cdef inline void products_of_width(
 cdef void fill_tile(
     const Formula* formula, const Packed* packed, Span sources, Panel* panel
 ) noexcept nogil:
-    if vectors_for(panel.size) == 1:
-        products_of_width(formula, packed, sources, panel, 1)
+    cdef int height = MAX_HEIGHT if REGISTERS == 32 else 3
+    if sources.size == 1 and vectors_for(panel.size) > 1:
+        products_of_width(formula, packed, sources, panel, LINE_VECTORS, 1)
+    elif vectors_for(panel.size) == 1:
+        products_of_width(formula, packed, sources, panel, 1, height)
     else:
-        products_of_width(formula, packed, sources, panel, LINE_VECTORS)
+        products_of_width(formula, packed, sources, panel, LINE_VECTORS, height)
     if not formula.raw:
         finish_tile(formula, sources.size, panel)
 
@@ -199,3 +200,17 @@ cdef void add_tile(
         add_lines(<const vec*>panel.tile, lines, weights, sums, 1)
     else:
         add_lines(<const vec*>panel.tile, lines, weights, sums, LINE_VECTORS)
+
+
+cdef void add_groups(
+    const Group* groups, Py_ssize_t count, const void* values, double* sums
+) noexcept nogil:
+    cdef vec partial, value
+    cdef Py_ssize_t g
+    cdef int k
+    for g in range(count):
+        partial = splat(0)
+        for k in range(TERMS_AT_ONCE):
+            value = splat((<const real*>values)[groups[g].places[k]])
+            partial = madd(value, splat(<real>groups[g].weights[k]), partial)
+        sums[groups[g].output] += lane(partial, 0)
