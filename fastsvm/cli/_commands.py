@@ -128,6 +128,18 @@ COMMANDS = [
             metavar="[FOLDS]",
             help="Report a cross-validated score, from 5 folds or this many.",
         ),
+        option(
+            "--stream",
+            is_flag=True,
+            help="Hold a few MB of DATA at a time; for online learners and Naive Bayes.",
+        ),
+        _output("--checkpoint", help="Record a kernel SVM's progress here, or go on from here."),
+        option(
+            "--checkpoint-every",
+            type=click.FloatRange(0),
+            metavar="SECONDS",
+            help="By default, 60.",
+        ),
         option("--scale/--no-scale", default=None, help="Whether to scale numeric columns."),
         *ENCODING,
         *READING,

@@ -3,8 +3,9 @@
 import json
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from fastsvm._typing import Array
 from fastsvm.io import SvmlightColumns, TableEncoder
 from fastsvm.io._cells import CATEGORY, NUMBER, TEXT, Spelling, key_of, listed, match_names
 from fastsvm.io._encoders import spellings
-from fastsvm.io._lines import Reader
+from fastsvm.io._lines import Block, Reader
 from fastsvm.io._streams import COMPRESSORS, reading
 
 FORMS = {
@@ -39,6 +40,17 @@ FEW_CLASSES = 20
 RARE = 0.1  # the share of labels that occur once, above which whole numbers are amounts
 # A model has numbers for every column, so an index far beyond the data is taken for a mistake.
 ANY_WIDTH, MAX_COLUMNS_PER_ENTRY = 1 << 24, 100
+CHUNK_CELLS = 1 << 20  # of a table, at a time
+TEXT_CELLS = 500  # that a text counts for
+
+
+class Columns(NamedTuple):
+    """Those of a table to learn from."""
+
+    label: str | None
+    kinds: dict[str, str]
+    given: Collection[str]  # whose kinds the user chose
+    notes: list[str]
 
 
 class Examples(NamedTuple):
@@ -82,18 +94,33 @@ def opened(path: Path, form: str | None = None, **spelling: Any) -> Iterator[Any
         yield Table(path, form or "csv", Spelling(**spelling), stack)
 
 
-def read_libsvm(path: Path, zero_based: bool | str, *, labelled: bool) -> tuple[Any, Array, bool]:
-    """The rows, their labels, and whether the file is numbered from 0."""
-    reader = Reader(str(path), zero_based, n_labels=1 if labelled else None)
+def libsvm_blocks(path: Path, reader: Reader) -> Iterator[Block]:
+    """The rows of a file, which must have some, with finite labels if the reader wants labels."""
+    n_rows = 0
     with reading(path) as stream:
-        block = reader.read(stream)
-    if not len(block.indices if zero_based == "auto" else block.counts):
+        for block in reader.blocks(stream):
+            if reader.n_labels and not (finite := np.isfinite(block.labels)).all():
+                raise ValueError(f"{path}, row {n_rows + finite.argmin() + 1} has no finite label.")
+            if len(block.counts):
+                n_rows += len(block.counts)
+                yield block
+    if not n_rows or (reader.zero_based == "auto" and reader.most < 0):
         raise ValueError(f"{path} has no index:value entries. If it is a table, give its --format.")
-    if labelled and not np.isfinite(block.labels).all():
-        raise ValueError(
-            f"{path}, row {np.isfinite(block.labels).argmin() + 1} has no finite label."
-        )
-    return block.matrix(reader.width, reader.base), block.labels, not reader.base
+
+
+def libsvm_lots(path: Path, reader: Reader, size: int | None = None) -> Iterator[tuple[Any, Array]]:
+    """Rows and their labels, from `size` blocks at a time or from all, as wide as those so far."""
+    blocks = libsvm_blocks(path, reader)
+    for first in blocks:
+        lot = reader.join(chain([first], islice(blocks, size and size - 1)))
+        yield lot.matrix(reader.width, reader.base), lot.labels
+
+
+def chunk_rows(kinds: Mapping[str, str]) -> int:
+    """How many rows of a table with these columns to hold at once."""
+    return (
+        CHUNK_CELLS // (8 + sum(TEXT_CELLS if kind == TEXT else 1 for kind in kinds.values())) + 1
+    )
 
 
 def as_labels(numbers: Array) -> Array:
@@ -128,23 +155,33 @@ def _only_item(cell: str, table: Any) -> str:
     return str(items[0]) if items else ""
 
 
-def labelled_rows(table: Any, kinds: Mapping[str, str], label: str, numeric: bool) -> Any:
-    """The rows that have a label, which keep their numbers as the index."""
-    (frame,) = table.chunks({**kinds, label: NUMBER if numeric else CATEGORY})
-    if table.holds_lists(label):
-        frame[label] = frame[label].map({c: _only_item(c, table) for c in frame[label].unique()})
-    known = frame[label].notna() if numeric else ~frame[label].isin(NO_LABEL)
-    if not known.any():
+def labelled_chunks(
+    table: Any, kinds: Mapping[str, str], label: str, numeric: bool, n_rows: int | None = None
+) -> Iterator[Any]:
+    """The rows that have a label, as `table.chunks` gives them, with their numbers as the index."""
+    n_seen = n_unlabelled = example = 0
+    for frame in table.chunks({**kinds, label: NUMBER if numeric else CATEGORY}, n_rows):
+        frame.index, n_seen = range(n_seen, n_seen + len(frame)), n_seen + len(frame)
+        if table.holds_lists(label):
+            items = {cell: _only_item(cell, table) for cell in frame[label].unique()}
+            frame[label] = frame[label].map(items)
+        if not numeric and 0 < (again := frame[label] == label).sum() < len(frame) / 10:
+            row = again.idxmax() + 1
+            raise ValueError(f"{table.where}, row {row} repeats the header; remove it.")
+        known = frame[label].notna() if numeric else ~frame[label].isin(NO_LABEL)
+        if not known.all():
+            n_unlabelled, example = n_unlabelled + (~known).sum(), example or known.idxmin() + 1
+            frame = frame[known]
+        if len(frame):
+            yield frame
+    if n_unlabelled == n_seen:
         raise ValueError(f"{table.where} has no labels in its column {label!r}.")
-    if not known.all():
+    if n_unlabelled:
         warnings.warn(
-            f"Left out {(~known).sum():,} rows of {table.where} that have no label, such as row "
-            f"{known.argmin() + 1}.",
+            f"Left out {n_unlabelled:,} rows of {table.where} that have no label, such as row "
+            f"{example}.",
             stacklevel=1,
         )
-    if not numeric and (again := frame[label] == label).any() and again.sum() < len(frame) / 10:
-        raise ValueError(f"{table.where}, row {again.argmax() + 1} repeats the header; remove it.")
-    return frame if known.all() else frame[known]
 
 
 def _is_measured(numbers: Array) -> bool:
@@ -172,9 +209,10 @@ def _reason_to_drop(name: str, column: Any, kind: str) -> str | None:
     return None
 
 
-def _classes(labels: Any, table: Any, notes: list[str]) -> Array:
-    """Each row's label, in its usual spelling."""
-    classes, places, respelt = spellings(labels, exact := table.spelling.case_sensitive)
+def as_classes(labels: Any, table: Any, notes: list[str], counts: Array | None = None) -> Array:
+    """Each label in its usual spelling. It stands for one row, or for as many as `counts` says."""
+    classes, places, respelt = spellings(labels, exact := table.spelling.case_sensitive, counts)
+    sizes = np.bincount(places, counts)
     if respelt:
         notes.append(f"Took the labels {listed(respelt)} for other spellings.")
     keys = set(map(key_of, classes))
@@ -183,29 +221,24 @@ def _classes(labels: Any, table: Any, notes: list[str]) -> Array:
             f"{table.where} has the label {min(strays)!r}, and also the same without its "
             "punctuation. Spell them alike, or keep them apart with --case-sensitive."
         )
-    if len(classes) > max(len(places) / 2, MIN_ROWS_TO_JUDGE):
+    if len(classes) > max(sizes.sum() / 2, MIN_ROWS_TO_JUDGE):
         raise ValueError(f"Most labels of {table.where} occur once; is {labels.name!r} the label?")
-    if len(single := classes[np.bincount(places) == 1]) and len(places) >= MIN_ROWS_TO_JUDGE:
+    if len(single := classes[sizes == 1]) and sizes.sum() >= MIN_ROWS_TO_JUDGE:
         warnings.warn(f"Only one row has each of the labels {listed(single, 5)}.", stacklevel=1)
     return classes[places]
 
 
-def _table_examples(
-    table: Any, task: str | None, label: str | None, chosen: Mapping[Any, Sequence[str]]
-) -> Examples:
+def choose_columns(table: Any, label: str | None, chosen: Mapping[Any, Sequence[str]]) -> Columns:
     given = {table.names[k]: kind for kind, names in chosen.items() for k in _places(table, names)}
-    label = None if task == "outliers" and not label else find_label(table, label)
     names = [name for name in table.features if name != label and given.get(name, True)]
-    kinds, notes = {name: given.get(name) or table.kind(name) for name in names}, list(table.notes)
-    if label is None:
-        (frame,), y = table.chunks(kinds), None
-    else:
-        numeric = task == "regression" or (not task and _has_measured_labels(table, label))
-        frame = labelled_rows(table, kinds, label, numeric)
-        y = frame[label].to_numpy()
-        if not numeric:
-            y = _classes(frame[label], table, notes)
-    for name in names:
+    kinds = {name: given.get(name) or table.kind(name) for name in names}
+    return Columns(label, kinds, given, list(table.notes))
+
+
+def encoded(table: Any, columns: Columns, frame: Any, y: Any) -> Examples:
+    """The rows of `frame`, with an encoder for those of its columns that are of any use."""
+    label, kinds, given, notes = columns
+    for name in list(kinds):
         if name not in given and (reason := _reason_to_drop(name, frame[name], kinds[name])):
             notes.append(f"Ignored {name!r}: {reason}.")
             del kinds[name]
@@ -215,39 +248,65 @@ def _table_examples(
     return Examples(frame[list(kinds)], y, step, notes)
 
 
-def read_examples(
+def _table_examples(
+    table: Any, task: str | None, label: str | None, chosen: Mapping[Any, Sequence[str]]
+) -> Examples:
+    label = None if task == "outliers" and not label else find_label(table, label)
+    columns = choose_columns(table, label, chosen)
+    if label is None:
+        (frame,), y = table.chunks(columns.kinds), None
+    else:
+        numeric = task == "regression" or (not task and _has_measured_labels(table, label))
+        (frame,) = labelled_chunks(table, columns.kinds, label, numeric)
+        y = frame[label].to_numpy() if numeric else as_classes(frame[label], table, columns.notes)
+    return encoded(table, columns, frame, y)
+
+
+def require_few_gaps(where: str, width: int, n_entries: int) -> None:
+    if width > max(ANY_WIDTH, MAX_COLUMNS_PER_ENTRY * n_entries):
+        raise ValueError(
+            f"{where} has an index that makes {width:,} columns, for only {n_entries:,} entries. "
+            "Number the columns without such gaps."
+        )
+
+
+def libsvm_examples(X: Any, y: Array, reader: Reader) -> Examples:
+    notes = [f"Read LIBSVM columns numbered from {reader.base}."]
+    return Examples(X, y, SvmlightColumns(zero_based=not reader.base), notes)
+
+
+@contextmanager
+def opened_to_learn(
     path: Path,
-    task: str | None,
     *,
     label: str | None,
     categorical: Sequence[str],
     numeric: Sequence[str],
     text: Sequence[str],
     ignore: Sequence[str],
-    ngrams: int,
     **spelling: Any,
-) -> Examples:
+) -> Iterator[tuple[Any, dict[Any, Sequence[str]]]]:
+    """What `opened` gives, and the columns that the user chose for each kind."""
+    chosen = {CATEGORY: categorical, NUMBER: numeric, TEXT: text, None: ignore}
+    with opened(path, **spelling) as source:
+        if isinstance(source, Path) and (label or any(chosen.values())):
+            raise ValueError(f"{path} is read as a LIBSVM file, whose columns have no names.")
+        yield source, chosen
+
+
+def read_examples(path: Path, task: str | None, *, ngrams: int, **options: Any) -> Examples:
     """`task` is "classification", "regression", "outliers", or None to go by the labels.
 
     `y` holds floats only for regression.
     """
-    chosen = {CATEGORY: categorical, NUMBER: numeric, TEXT: text, None: ignore}
-    with opened(path, **spelling) as source:
+    with opened_to_learn(path, **options) as (source, chosen):
         if not isinstance(source, Path):
-            examples = _table_examples(source, task, label, chosen)
+            examples = _table_examples(source, task, options["label"], chosen)
             examples.step.set_params(ngrams=ngrams)
             return examples
-    if label or any(chosen.values()):
-        raise ValueError(f"{path} is read as a LIBSVM file, whose columns have no names.")
-    X, y, zero_based = read_libsvm(source, "auto", labelled=True)
-    if X.shape[1] > max(ANY_WIDTH, MAX_COLUMNS_PER_ENTRY * X.nnz):
+    ((X, y),) = libsvm_lots(source, reader := Reader(str(source)))
+    if X.shape[1] > ANY_WIDTH:
         row = X.indptr.searchsorted(X.indices.argmax(), "right")
-        raise ValueError(
-            f"{path}, row {row} has an index that makes {X.shape[1]:,} columns, for only {X.nnz:,} "
-            "entries. Number the columns without such gaps."
-        )
+        require_few_gaps(f"{path}, row {row}", X.shape[1], X.nnz)
     numbers = task == "regression" or (not task and _is_measured(y))
-    notes = [f"Read LIBSVM columns numbered from {1 - zero_based}."]
-    return Examples(
-        X, y if numbers else as_labels(y), SvmlightColumns(zero_based=zero_based), notes
-    )
+    return libsvm_examples(X, y if numbers else as_labels(y), reader)

@@ -15,10 +15,11 @@ from fastsvm.io import SvmlightColumns, TableEncoder, load, load_liblinear_model
 from fastsvm.io._archive import MAGIC
 from fastsvm.io._cells import TEXT, key_of, listed
 from fastsvm.io._libsvm import read_model
+from fastsvm.io._lines import Reader
 from fastsvm.svm._coefficients import widen
 from fastsvm.svm._machine import KernelMachine
 
-CHUNK_ROWS = 1 << 17
+LOT_BLOCKS = 16  # of a LIBSVM file, to predict at a time
 STARTS = {MAGIC: "fastsvm", b"svm_type": "libsvm", b"solver_type": "liblinear"}
 
 
@@ -58,13 +59,21 @@ def estimator_of(model: Pipeline) -> Any:
     return getattr(model[-1], "best_estimator_", model[-1])
 
 
-def _libsvm_rows(model: Pipeline, path: Path, labelled: bool) -> tuple[Any, Array]:
-    """As LIBSVM has it, a column that the model never saw counts in an RBF kernel's distances."""
-    first, machine = model[0], model[-1]
+def _libsvm_lots(model: Pipeline, path: Path, labelled: bool) -> Iterator[tuple[Any, Array]]:
+    """All the rows with their labels, or some at a time without."""
+    first = model[0]
     ours = isinstance(first, SvmlightColumns)
     if not (ours or hasattr(first, "n_features_in_")) or hasattr(first, "feature_names_in_"):
         raise ValueError(f"The model needs a table or text, but {path} is read as a LIBSVM file.")
-    X, y, _ = _data.read_libsvm(path, ours and first.zero_based, labelled=labelled)
+    reader = Reader(str(path), ours and first.zero_based, n_labels=1 if labelled else None)
+    for X, y in _data.libsvm_lots(path, reader, None if labelled else LOT_BLOCKS):
+        yield _fitted_to(model, X, path), y
+
+
+def _fitted_to(model: Pipeline, X: Any, path: Path) -> Any:
+    """As LIBSVM has it, a column that the model never saw counts in an RBF kernel's distances."""
+    first, machine = model[0], model[-1]
+    ours = isinstance(first, SvmlightColumns)
     width = first.width_ if ours else first.n_features_in_
     if X.shape[1] > width:
         if isinstance(machine, KernelMachine) and len(model) == 1 + ours:
@@ -74,7 +83,7 @@ def _libsvm_rows(model: Pipeline, path: Path, labelled: bool) -> tuple[Any, Arra
         else:
             warnings.warn(f"Ignored the columns of {path} past the model's {width}.", stacklevel=1)
     X.resize(X.shape[0], width)
-    return X.toarray() if getattr(first, "with_mean", False) else X, y
+    return X.toarray() if getattr(first, "with_mean", False) else X
 
 
 def _kinds(model: Pipeline, table: Any) -> dict[str, str]:
@@ -104,10 +113,10 @@ def chunks(model: Pipeline, path: Path, **spelling: Any) -> Iterator[tuple[Any, 
     """Rows to predict, each lot with the names of its files if they come from a folder."""
     with _opened(model, path, spelling) as source:
         if isinstance(source, Path):
-            yield _libsvm_rows(model, source, labelled=False)[0], None
+            yield from ((X, None) for X, _ in _libsvm_lots(model, source, labelled=False))
             return
         kinds, files = _kinds(model, source), {"file": TEXT} if path.is_dir() else {}
-        for frame in source.chunks(kinds | files, CHUNK_ROWS):
+        for frame in source.chunks(kinds | files, _data.chunk_rows(kinds)):
             yield _input(model, frame, kinds), frame["file"].tolist() if files else None
 
 
@@ -135,13 +144,13 @@ def labelled(model: Pipeline, path: Path, label: str | None, **spelling: Any) ->
     numeric = is_regressor(model)
     with _opened(model, path, spelling) as source:
         if isinstance(source, Path):
-            X, y = _libsvm_rows(model, source, labelled=True)
+            ((X, y),) = _libsvm_lots(model, source, labelled=True)
             y, rows = y if numeric else _data.as_labels(y), np.arange(len(y)) + 1
         else:
             kinds, files = _kinds(model, source), {"file": TEXT} if path.is_dir() else {}
             label = label or (None if files else getattr(model[0], "label", None))
             label = _data.find_label(source, label)
-            frame = _data.labelled_rows(source, kinds | files, label, numeric)
+            (frame,) = _data.labelled_chunks(source, kinds | files, label, numeric)
             X, y = _input(model, frame, kinds), frame[label].to_numpy()
             rows = frame["file"].to_numpy() if files else frame.index.to_numpy() + 1
     return X, y if numeric else _as_classes(y.tolist(), model, path), rows

@@ -7,6 +7,7 @@ COSTS = {"C": [0.01, 0.1, 1, 10, 100]}
 SMOOTHING = {"alpha": [0.01, 0.03, 0.1, 0.3, 1, 3]}
 NUS = {"nu": [0.05, 0.1, 0.2, 0.35, 0.5]}
 COUNTS = {"numbers": "binned", "tfidf": False}
+ONLINE = ("Perceptron", "Winnow", "Adaline", "SGDClassifier", "MLPClassifier")
 
 
 class Recipe(NamedTuple):
@@ -14,6 +15,11 @@ class Recipe(NamedTuple):
     grid: Mapping[str, Sequence[Any]] = {}
     encoding: Mapping[str, Any] = {}  # for `TableEncoder`
     search: str | None = None  # an estimator that tunes it better than a grid
+
+    @property
+    def streams(self) -> bool:
+        """Whether the estimator learns by `partial_fit` in bounded memory."""
+        return self.estimator in ONLINE or self.estimator.endswith("NB")
 
 
 RECIPES = {

@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,15 @@ from tqdm import tqdm
 import fastsvm
 from fastsvm._input import take
 from fastsvm._typing import Array
+from fastsvm.cli import _streaming
 from fastsvm.cli._data import Examples, read_examples
 from fastsvm.cli._output import picture, show
 from fastsvm.cli._recipes import RECIPES, Recipe
+from fastsvm.cli._sources import read_source
 from fastsvm.io import TableEncoder
 from fastsvm.io._cells import CATEGORY, NUMBER, TEXT, listed
+from fastsvm.svm._checkpoint import EVERY
+from fastsvm.svm._machine import KernelMachine
 
 MAX_KERNEL_ROWS = 100_000  # beyond this, a kernel fit may take many minutes
 MAX_KERNEL_CLASSES = 300  # each pair is a problem
@@ -45,11 +50,11 @@ def _task(recipe: Recipe) -> str:
     )
 
 
-def _choose(data: Examples, settings: dict[str, Any]) -> tuple[str, str]:
+def _choose(data: Examples, settings: dict[str, Any], checkpoint: bool) -> tuple[str, str]:
     """A model for the data, and the reason."""
     kernel, linear = ("svr", "linear-svr") if data.y.dtype.kind == "f" else ("svc", "linear-svc")
     linear = "logistic" if settings.get("probability") and kernel == "svc" else linear
-    if settings.keys() & {"kernel", "gamma"}:
+    if settings.keys() & {"kernel", "gamma"} or checkpoint:
         return kernel, "a kernel was asked for"
     if TEXT in getattr(data.step, "kinds", {}).values() or data.X.shape[1] >= MIN_WIDE_COLUMNS:
         return linear, "a linear model suits text and other wide data"
@@ -133,10 +138,10 @@ def _progress(items: Any, name: str) -> Any:
     return tqdm(items, desc=name, disable=None, leave=False)
 
 
-def _fit_with_bar(estimator: Any, X: Any, y: Any) -> Any:
+def _fit_with_bar(estimator: Any, X: Any, y: Any, **options: Any) -> Any:
     if vars(estimator).get("verbose", True) or not sys.stderr.isatty():
-        return estimator.fit(X, y)
-    return estimator.set_params(verbose=True).fit(X, y).set_params(verbose=False)
+        return estimator.fit(X, y, **options)
+    return estimator.set_params(verbose=True).fit(X, y, **options).set_params(verbose=False)
 
 
 @dataclass
@@ -152,7 +157,8 @@ class Trainer:
     search: Any = None  # the last one of C and gamma
     tuned: dict[str, Any] | None = None
 
-    def fit(self, X: Any, y: Any) -> Pipeline:
+    def fit(self, X: Any, y: Any, **options: Any) -> Pipeline:
+        """`options` are for the last `fit`."""
         preparation, estimator = clone(Pipeline(self.steps)), clone(self.estimator)
         X = preparation.fit_transform(X)
         if self.tune:
@@ -160,7 +166,7 @@ class Trainer:
             estimator.set_params(**self.tuned["parameters"])
         if self.multiclass:
             estimator = getattr(fastsvm, WRAPPERS[self.multiclass])(estimator)
-        return Pipeline([*preparation.steps, ("model", _fit_with_bar(estimator, X, y))])
+        return Pipeline([*preparation.steps, ("model", _fit_with_bar(estimator, X, y, **options))])
 
     def _search(self, X: Any, y: Array) -> dict[str, Any]:
         search = getattr(fastsvm, str(self.recipe.search))(refit=False)
@@ -222,6 +228,21 @@ def _draw(model: Pipeline, trainer: Trainer, data: Examples, ax: Any) -> str:
     return "a learning curve"
 
 
+def _keeping(
+    path: Path | None, every: float | None, model: str | None, multiclass: str | None
+) -> dict[str, Any]:
+    """The arguments of `fit` that ask for a checkpoint."""
+    if path is None:
+        if every is not None:
+            raise click.UsageError("--checkpoint-every needs --checkpoint.")
+        return {}
+    if multiclass or not issubclass(
+        getattr(fastsvm, RECIPES[model or "svc"].estimator), KernelMachine
+    ):
+        raise click.UsageError("--checkpoint is for a kernel SVM, without --multiclass.")
+    return {"checkpoint": path, "checkpoint_every": EVERY if every is None else every}
+
+
 def train(
     data: Path,
     *,
@@ -231,6 +252,9 @@ def train(
     multiclass: str | None,
     tune: bool,
     cv: int | None,
+    stream: bool,
+    checkpoint: Path | None,
+    checkpoint_every: float | None,
     scale: bool | None,
     plot: Path | None,
     as_json: bool,
@@ -245,10 +269,16 @@ def train(
     task = "classification" if multiclass and not model else model and _task(RECIPES[model])
     if (task == "outliers" and (tune or cv)) or (multiclass and task != "classification"):
         raise click.UsageError(f"--tune, --cv or --multiclass does not apply to {model}.")
-    with picture(plot) as ax:
-        examples = read_examples(data, task, **options)
+    if stream:
+        model = model or _streaming.DEFAULT_MODEL
+        others = {"tune": tune, "cv": cv, "multiclass": multiclass, "plot": plot}
+        _streaming.check_usage(model, fixed, others | {"checkpoint": checkpoint})
+    keeping = _keeping(checkpoint, checkpoint_every, model, multiclass)
+    with picture(plot) as ax, ExitStack() as stack:
+        source = read_source(data, stack, **options) if stream else None
+        examples = source.sample if source else read_examples(data, task, **options)
         if model is None:
-            model, reason = _choose(examples, fixed)
+            model, reason = _choose(examples, fixed, bool(keeping))
             examples.notes.append(f"Chose {model}: {reason}.")
             if examples.y.dtype.kind == "f":
                 examples.notes.append(
@@ -262,7 +292,10 @@ def train(
         trainer = Trainer(recipe, steps, estimator, fixed, tune, multiclass)
         score = trainer.cross_validate(examples.X, examples.y, cv) if cv else None
         began = time.perf_counter()
-        fitted = trainer.fit(examples.X, examples.y)
+        if source:
+            fitted = _streaming.fit(source, steps, estimator, fixed)
+        else:
+            fitted = trainer.fit(examples.X, examples.y, **keeping)
         seconds = round(time.perf_counter() - began, 3)
         if output:
             fastsvm.save(fitted, output)
@@ -271,7 +304,7 @@ def train(
             examples.notes.append(f"Drew {_draw(fitted, trainer, examples, ax)} in {plot}.")
     report = {
         "model": " ".join(repr(fitted[-1]).split()),
-        "rows": examples.X.shape[0],
+        "rows": source.counts.sum() if source else examples.X.shape[0],
         "features": getattr(fitted[-1], "n_features_in_", None),
         "label": getattr(examples.step, "label", None),
         "classes": getattr(fitted, "classes_", None),

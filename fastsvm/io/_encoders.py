@@ -1,7 +1,9 @@
 """First steps of a pipeline, which remember how a model's data file was laid out."""
 
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, Self
 
@@ -57,13 +59,22 @@ def _distinct(column: Any) -> tuple[Array, list[str]]:
     return places, values.astype(object).fillna("").map(str).tolist()
 
 
-def spellings(column: Any, case_sensitive: bool) -> tuple[Array, Array, list[str]]:
-    """A column's values, each row's place among them, and the rarer spellings merged into them."""
+def spellings(
+    column: Any, case_sensitive: bool, counts: Any = None
+) -> tuple[Array, Array, list[str]]:
+    """A column's values, each row's place among them, and the rarer spellings merged into them.
+
+    Each row counts once, or as often as `counts` says.
+    """
     places, values = _distinct(column)
     keys = [key_of(value, case_sensitive) for value in values]
-    usual = {keys[k]: values[k] for k in np.bincount(places).argsort(kind="stable")}
+    usual = {keys[k]: values[k] for k in np.bincount(places, counts).argsort(kind="stable")}
     names, merged = np.unique(np.array([usual[key] for key in keys], object), return_inverse=True)
     return names, merged[places], sorted(set(values) - set(names))
+
+
+def _texts(column: Any) -> list[str]:
+    return list(column.fillna("").map(str).tolist())
 
 
 def _one_hot(codes: Array, size: int) -> Any:
@@ -139,22 +150,25 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self._names(TEXT) and not self.one_hot:
             raise ValueError(f"This model cannot use the text in {self._names(TEXT)[0]!r}.")
         table, numbers = self._read(X)
-        self.categories_, self.respelt_ = {}, {}
-        for name in self._names(CATEGORY):
-            values, _, self.respelt_[name] = spellings(table[name], self.case_sensitive)
-            self.categories_[name] = sorted({self._key(value): value for value in values}.values())
-        present = ~np.isnan(numbers)
-        self.gaps_ = np.flatnonzero(~present.all(axis=0))
-        self.means_ = numbers.sum(axis=0, where=present) / present.sum(axis=0).clip(1)
-        self.scaler_, self.edges_ = None, []
+        self._survey(lambda: [(table, numbers)])
+        self.edges_ = []
         if self.numbers == "binned":
             deciles = np.arange(1, N_BINS) / N_BINS
-            known = (column[rows] for column, rows in zip(numbers.T, present.T, strict=True))
+            known = (column[~np.isnan(column)] for column in numbers.T)
             self.edges_ = [np.unique(np.quantile(v if len(v) else 0.0, deciles)) for v in known]
-        elif self.numbers == "scaled" and numbers.size:
-            self.scaler_ = StandardScaler().fit(np.where(present, numbers, self.means_))
         self.vectorizers_ = {name: self._vectorizer() for name in self._names(TEXT)}
         return self._encode(table, numbers, "fit_transform")
+
+    @all_or_nothing
+    def refit(self, chunks: Callable[[], Iterable[Any]]) -> Self:
+        """After `fit` on a sample, learn all but the deciles from the DataFrames of `chunks()`."""
+        check_is_fitted(self, "categories_")
+        self._survey(lambda: map(self._read, chunks()))
+        self.vectorizers_ = {
+            name: self._vectorizer_for(_texts(self._read(X)[0][name]) for X in chunks())
+            for name in self._names(TEXT)
+        }
+        return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self, "categories_")
@@ -182,6 +196,51 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self.tfidf:
             return fastsvm.TfidfVectorizer(ngram_range=(1, self.ngrams), sublinear_tf=True)
         return fastsvm.CountVectorizer(ngram_range=(1, self.ngrams))
+
+    def _vectorizer_for(self, chunks: Iterable[list[str]]) -> Any:
+        """A vectoriser as `fit` on all the texts would leave it."""
+        counter = fastsvm.CountVectorizer(ngram_range=(1, self.ngrams), binary=True)
+        vectorizer, frequency, n_texts = self._vectorizer(), Counter[str](), 0
+        for texts in chunks:
+            n_texts += len(texts)
+            with suppress(ValueError):  # these have no terms
+                counts = np.bincount(counter.fit_transform(texts).indices).tolist()
+                frequency.update(dict(zip(counter.get_feature_names_out(), counts, strict=True)))
+        terms = sorted(frequency)
+        vectorizer.vocabulary_ = {term: column for column, term in enumerate(terms)}
+        vectorizer.fixed_vocabulary_ = False
+        if self.tfidf:
+            vectorizer.idf_ = (
+                np.log((n_texts + 1) / np.array([frequency[t] + 1 for t in terms])) + 1
+            )
+        return vectorizer
+
+    def _survey(self, parts: Callable[[], Iterable[tuple[Any, Floats]]]) -> None:
+        """Learn the categories, gaps and scale from parts of a table, as `_read` gives them."""
+        import pandas as pd
+
+        tallies, n_rows = {name: Counter[str]() for name in self._names(CATEGORY)}, 0
+        sums, counts = np.zeros((2, len(self._names(NUMBER))))
+        for table, numbers in parts():
+            for name, tally in tallies.items():
+                places, values = _distinct(table[name])
+                for value, count in zip(values, np.bincount(places).tolist(), strict=True):
+                    tally[value] += count
+            present = ~np.isnan(numbers)
+            sums += numbers.sum(axis=0, where=present)
+            counts += present.sum(axis=0)
+            n_rows += len(table)
+        self.categories_, self.respelt_ = {}, {}
+        for name, tally in tallies.items():
+            column, often = pd.Index(list(tally), object), list(tally.values())
+            usual, _, self.respelt_[name] = spellings(column, self.case_sensitive, often)
+            self.categories_[name] = sorted({self._key(value): value for value in usual}.values())
+        self.gaps_, self.means_ = np.flatnonzero(counts < n_rows), sums / counts.clip(1)
+        self.scaler_ = None
+        if self.numbers == "scaled" and len(sums):
+            self.scaler_ = StandardScaler()
+            for _, numbers in parts():
+                self.scaler_.partial_fit(np.where(np.isnan(numbers), self.means_, numbers))
 
     def _read(self, X: Any) -> tuple[Any, Floats]:
         """The columns under the names in `kinds`, and the numeric ones as an array."""
@@ -234,7 +293,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         blocks = [] if self.edges_ else self._numeric_blocks(numbers)
         blocks += [_one_hot(at, len(some)) for (_, some), at in codes]
         for name, vectorizer in self.vectorizers_.items():
-            blocks.append(getattr(vectorizer, method)(table[name].fillna("").map(str).tolist()))
+            blocks.append(getattr(vectorizer, method)(_texts(table[name])))
         if len(blocks := [block for block in blocks if block.shape[1]]) == 1:
             return blocks[0]
         if sum(block.shape[1] for block in blocks) <= MAX_DENSE_GROWTH * len(self.kinds):
