@@ -84,6 +84,11 @@ class CallableKernel(Kernel):
         peak: float,
     ) -> None: ...
 
+class RemoteKernel(Kernel):
+    def __init__(
+        self, source: Any, example: Kernel, n_rows: int, peak: float, error: float, turn: int
+    ) -> None: ...
+
 class Expansion:
     n_rows: int
     def __init__(self, weights: Any) -> None: ...

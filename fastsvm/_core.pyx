@@ -26,7 +26,7 @@ import numpy as np
 
 from fastsvm._engine import (
     cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, lineup, network,
-    online, packing, rows, simd, small_pairs, team,
+    online, packing, remote_kernel, rows, simd, small_pairs, team,
 )
 
 Expansion = expansion.Expansion
@@ -34,6 +34,7 @@ Kernel = kernels.Kernel
 FormulaKernel, LinearKernel = formula_kernel.FormulaKernel, linear_kernel.LinearKernel
 CallableKernel, MatrixKernel = given_kernels.CallableKernel, given_kernels.MatrixKernel
 Lineup, TabulatedKernel = lineup.Lineup, given_kernels.TabulatedKernel
+RemoteKernel = remote_kernel.RemoteKernel
 RECORD, SmallPairs = small_pairs.RECORD, small_pairs.SmallPairs
 Loss, Schedule, Update = online.Loss, online.Schedule, online.Update
 EpochLoop, permutation, zero_table = online.EpochLoop, online.permutation, online.zero_table

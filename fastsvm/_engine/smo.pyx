@@ -6,7 +6,9 @@ start in single precision; scans, and then the pool's block, move to double prec
 measured errors threaten `tol`.
 """
 
+from cpython.buffer cimport PyBUF_READ
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport INFINITY, NAN, fabs, isfinite, log, sqrt
 from libc.string cimport memcpy, memset
 
@@ -114,7 +116,9 @@ cdef class Solver:
             self.advance(gap, worker)
             if self.observed:
                 with gil:
-                    self.observer(np.asarray(<double[:problem.n_variables]>problem.beta))
+                    self.observer(np.frombuffer(PyMemoryView_FromMemory(
+                        <char*>problem.beta, problem.n_variables * sizeof(double), PyBUF_READ
+                    )))
 
     cdef int begin(self, Problem problem, Rules rules, Worker worker) except -1 nogil:
         cdef Py_ssize_t n = problem.n_variables + 1
