@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from fastsvm._control import RunControl, warn_unconverged
 from fastsvm._input import class_weights, take
-from fastsvm._parameters import check_parameters, integer_from
+from fastsvm._parameters import NON_NEGATIVE, NONE, check_parameters, integer_from
 from fastsvm.cli._recipes import RECIPES
 from fastsvm.cli._sources import Source
 from fastsvm.io import TableEncoder
@@ -42,7 +42,7 @@ def fit(
     """
     if "max_iter" in vars(estimator):
         estimator.max_iter = fixed.get("max_iter", EPOCHS)
-    check_parameters(estimator, {"max_iter": integer_from(1)})
+    check_parameters(estimator, {"max_iter": integer_from(1), "tol": NONE | NON_NEGATIVE})
     preparation, settings = _prepare(source, steps), vars(estimator)
     control = RunControl("", max_time=settings.get("max_time"), verbose=0)
     n_epochs, random = settings.get("max_iter", 1), None
