@@ -208,10 +208,10 @@ def distances(
     return result
 
 
-def find_winners(double[:, ::1] scores, const double[::1] priors, bint relative):
-    """The first highest score of each row, which is subtracted from the row if `relative`.
+def find_winners(double[:, ::1] scores, const double[::1] priors):
+    """The first highest score of each row.
 
-    NaN counts as -inf, and a row with nothing higher takes the `priors`.
+    NaN becomes -inf, and a row with nothing higher takes the `priors`.
     """
     cdef Py_ssize_t n_classes = scores.shape[1], i, k, winner
     require(priors.shape[0] == n_classes > 0, "The model must have one prior for each class.")
@@ -229,10 +229,8 @@ def find_winners(double[:, ::1] scores, const double[::1] priors, bint relative)
             winner = 0
             for k in range(n_classes - 1, -1, -1):
                 winner = k if row[k] >= best else winner
+                row[k] = row[k] if row[k] > -INFINITY else -INFINITY
             out[i], top = winner, max(top, best)
-            if relative:
-                for k in range(n_classes):
-                    row[k] = row[k] - best if row[k] > -INFINITY else -INFINITY
     require(top < INFINITY, "X is too large for float64 scores; scale it down.")
     return winners
 

@@ -66,7 +66,13 @@ def distances(
     rows: Rows, centre: Floats, scales: Floats, first: int, out: Floats, worker: Worker
 ) -> None: ...
 def gather(
-    rows: Rows, ids: Array, scales: Floats, centre: Floats, units: Floats, out: Array, worker: Worker
+    rows: Rows,
+    ids: Array,
+    scales: Floats,
+    centre: Floats,
+    units: Floats,
+    out: Array,
+    worker: Worker,
 ) -> None: ...
 def any_exponent_full(words: Array, double_precision: bool) -> bool: ...
 def rows_are_ordered(starts: Array, columns: Array, n_columns: int) -> bool: ...

@@ -198,6 +198,30 @@ def test_a_hard_margin_in_large_units(loss, unit):
     assert model.objective_ == pytest.approx(plain.objective_ / unit**2, rel=2e-4)
 
 
+def test_a_margin_pinned_by_rounding_is_not_taken_for_the_optimum():
+    rng = np.random.default_rng(1)
+    X, y = rng.standard_cauchy((150, 120)) * 10 ** rng.uniform(0, 6, 120), np.arange(150) % 2
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        models = [LinearSVC(loss="hinge", C=C).fit(sp.csr_array(X), y) for C in (1e-3, 1e3)]
+    best = min(value(models[1], X, y, 1.0, m.coef_, m.intercept_) for m in models)
+    assert models[1].objective_ * (1 - models[1].gap_) <= best * (1 + 1e-9)
+
+
+def test_coupled_newton_steps_survive_a_gradient_of_rounding_errors():
+    for seed in range(12):
+        X, y = clusters(15, 6, seed=seed)
+        model = MODELS["crammer_singer"](C=0.05, tol=1e-11).fit(
+            X / 30 + 3, y % 2 * (y.cumsum() < 6)
+        )
+        assert model.gap_ <= 1e-11
+
+
+def test_multinomial_l1_converges_where_two_classes_compete():
+    X, y = clusters(200, 6, 5, gap=6)
+    X = X @ (0.03 * np.eye(6) + 1) * 100
+    assert LogisticRegression(l1_ratio=1, C=10).fit(X, y).n_iter_ < 40
+
+
 def test_one_huge_column_does_not_drown_the_others_in_wide_data():
     X, y = clusters(30, 200)
     X[:, 0] *= 1e9

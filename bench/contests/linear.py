@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-import fastsvm
 from bench import workloads
 from bench.contest import Contest, Prepare
 from bench.entrants import Entrant

@@ -53,7 +53,7 @@ def epochs_worth_trying(batch: Batch) -> float:
 def ascend(batch: Batch, W: Floats, warm: bool, budget: float, limits: Limits) -> Result:
     """Start from the intercepts in W or, if it is `warm`, from the slopes at W; W changes."""
     objective, free = batch.objective, batch.objective.constant == math.inf
-    stiffness = objective.constant**2
+    stiffness = objective.constant * objective.constant
     if free:
         least = (
             10 * batch.unit**objective.kinked / batch.masses.min(where=batch.used, initial=math.inf)

@@ -55,7 +55,7 @@ class ConjugateGradients:
             metric.update(h, columns if fresh else None)
             self.spent *= not fresh
         doubt = GRAM_DOUBT if metric.factors else DIAGONAL_DOUBT
-        residual = G * -1.0 if live.all() else G * (-1.0 * live)
+        residual = G * (-1.0 * live)
         search = metric.solve(residual)
         if fresh and metric.close:
             return search, doubt
@@ -64,8 +64,9 @@ class ConjugateGradients:
         for _ in range(int(min(MAX_STEPS, 20 + 2 * gram / one_pass))):
             bent = batch.add_ridge(batch.curve(search, h), search)
             curvature = batch.inner(search, bent)
-            step = ratio(size, curvature) * busy
-            D += np.where(curvature > 0, step, ~D[:1].any(axis=0) * 1.0) * search
+            # With no curvature at all, the line search must find the length of the step.
+            step = np.where(curvature > 0, ratio(size, curvature), gain == 0) * busy
+            D += step * search
             gain = gain + step * size / 2
             enough = first * np.where(gain * doubt > goal, FORCING, FINAL_FORCING) ** 2
             residual -= step * bent

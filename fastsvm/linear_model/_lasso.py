@@ -5,6 +5,8 @@ Its Hessian comes from a sample of the rows, which is copied column by column.
 """
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import scipy.sparse as sp
@@ -80,35 +82,48 @@ class Subproblem:
             done |= gain <= trifle
             if done or worker.expired:
                 break
-            self.leap()
+            leap([self])
         return done
-
-    def leap(self) -> None:
-        """Newton steps on the non-zero weights, each up to the first that reaches zero.
-
-        Coordinate descent only crawls along columns that nearly cancel, as one-hot columns do.
-        """
-        free = np.flatnonzero((self.w != 0) | (self.terms[1] == 0))
-        if not 0 < len(free) <= MAX_LEAP_SIDE:
-            return
-        A, (g, l1, l2, _, start), w = self.A[free], self.terms[:, free], self.w[free]
-        hessian = _gram(A) + np.diag(l2)
-        slope = g + A @ self.residual + l2 * (w - start) + l1 * np.sign(w)
-        for _ in range(MAX_LEAPS):
-            moving, step = (w != 0) | (l1 == 0), np.zeros(len(w))
-            step[moving] = -np.linalg.solve(hessian[np.ix_(moving, moving)], slope[moving])
-            room = np.where((w * step < 0) & (l1 > 0), -w / step, np.inf)
-            share = min(room.min(), 1)
-            w, slope = np.where(room > share, w + share * step, 0), slope + share * hessian @ step
-            if share == 1:
-                break
-        self.residual += (w - self.w[free]) @ A
-        self.w[free] = w
 
     def write(self, D: Floats) -> None:
         change = self.w - self.terms[4]
         change[-1] -= self.centre @ change[:-1]
         D[self.members] = change
+
+
+def leap(problems: Sequence[Subproblem], links: Sequence[Floats] = ()) -> None:
+    """Newton steps on the non-zero weights, each up to the first that reaches zero.
+
+    Coordinate descent only crawls along columns that nearly cancel, as one-hot columns do, and
+    between classes that compete for the same rows. `links` couple those.
+    """
+    free = [np.flatnonzero((problem.w != 0) | (problem.terms[1] == 0)) for problem in problems]
+    ends = np.cumsum([len(own) for own in free])
+    if not 0 < ends[-1] <= MAX_LEAP_SIDE:
+        return
+    blocks = [problem.A[own] for problem, own in zip(problems, free, strict=True)]
+    hessian, parts = np.zeros((ends[-1], ends[-1])), []
+    if links:
+        linked = [A * link for A, link in zip(blocks, links, strict=True)]
+        hessian -= _gram(sp.vstack(linked, "csr") if sp.issparse(linked[0]) else np.vstack(linked))
+    for problem, own, A, end in zip(problems, free, blocks, ends, strict=True):
+        (g, l1, l2, _, start), w = problem.terms[:, own], problem.w[own]
+        hessian[end - len(own) : end, end - len(own) : end] = _gram(A) + np.diag(l2)
+        parts.append([w, l1, g + A @ problem.residual + l2 * (w - start) + l1 * np.sign(w)])
+    w, l1, slope = np.hstack(parts)
+    for _ in range(MAX_LEAPS):
+        moving, step = (w != 0) | (l1 == 0), np.zeros(len(w))
+        step[moving] = -np.linalg.solve(hessian[np.ix_(moving, moving)], slope[moving])
+        if not step @ slope < 0:  # rounding has spoilt the Hessian
+            break
+        room = np.where((w * step < 0) & (l1 > 0), -w / step, np.inf)
+        share = min(room.min(), 1)
+        w, slope = np.where(room > share, w + share * step, 0), slope + share * hessian @ step
+        if share == 1:
+            break
+    for problem, own, A, new in zip(problems, free, blocks, np.split(w, ends[:-1]), strict=True):
+        problem.residual += (new - problem.w[own]) @ A
+        problem.w[own] = new
 
 
 class WorkingSets:
@@ -210,17 +225,30 @@ class WorkingSets:
             for k, problem in zip(columns, problems, strict=True)
         ]
         shared, seen, gained = np.zeros(len(ids)), np.zeros((len(links), len(ids))), 0.0
+
+        @contextmanager
+        def turn_of(*classes: int) -> Iterator[None]:
+            for k in classes:
+                problems[k].residual -= links[k] * (shared - seen[k])
+                seen[k] = shared
+            before = [problems[k].residual.copy() for k in classes]
+            yield
+            for k, old in zip(classes, before, strict=True):
+                move = links[k] * (problems[k].residual - old)
+                shared[:], seen[k] = shared + move, seen[k] + move
+
+        together = sum(np.count_nonzero(problem.w) + 1 for problem in problems) < MAX_LEAP_SIDE / 2
         for turn in range(CLASS_TURNS):
-            gain = 0.0
-            for problem, link, known in zip(problems, links, seen, strict=True):
-                problem.residual -= link * (shared - known)
-                before = problem.residual.copy()
-                own_gain, done = problem.descend(CLASS_CYCLES, self.batch.worker)
-                if not done and turn % LEAP_TURNS == 1:
-                    problem.leap()
+            gain, leaping = 0.0, turn % LEAP_TURNS == 1
+            for k, problem in enumerate(problems):
+                with turn_of(k):
+                    own_gain, done = problem.descend(CLASS_CYCLES, self.batch.worker)
+                    if leaping and not (done or together):
+                        leap([problem])
                 gain += own_gain
-                shared += link * (problem.residual - before)
-                known[:] = shared
+            if leaping and together:
+                with turn_of(*range(len(problems))):
+                    leap(problems, links)
             gained += gain
             if gain <= 10 * SHARE * gained or self.batch.worker.expired:
                 break

@@ -3,10 +3,8 @@
 import math
 from typing import Any
 
-import numpy as np
-from scipy.special import log_expit, log_softmax
-
 from fastsvm import _parameters as rules
+from fastsvm._chances import both_classes, log_softmax, softmax
 from fastsvm._linear_core import Kind
 from fastsvm._typing import Floats, MatrixLike
 from fastsvm.linear_model._batch import RULES, BatchClassifier
@@ -102,9 +100,8 @@ class LogisticRegression(BatchClassifier):
 
     def predict_log_proba(self, X: MatrixLike) -> Floats:
         """The logarithm of `predict_proba`, which never underflows."""
-        scores = self._scores(X)
-        return log_expit(scores * [-1, 1]) if scores.shape[1] == 1 else log_softmax(scores, axis=1)
+        return log_softmax(both_classes(self._scores(X)))
 
     def predict_proba(self, X: MatrixLike) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
+        return softmax(both_classes(self._scores(X)))

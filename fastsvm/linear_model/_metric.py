@@ -48,7 +48,9 @@ class Centring:
         self.means = np.zeros((batch.data.n_columns, batch.width))
         self.mass = np.maximum(batch.masses / batch.data.n_rows, 1e-300)
         self.known = not batch.objective.constant
-        self.noise = np.zeros((1, batch.width))  # of rounding in the spreads, and in their gradients
+        self.noise = np.zeros(
+            (1, batch.width)
+        )  # of rounding in the spreads and gradients
         self._leverages: Floats | None = None
 
     def update(self, h: Floats) -> None:
@@ -158,7 +160,7 @@ class Metric:
         return np.diag(np.sqrt(diagonal))
 
     def solve(self, G: Floats) -> Floats:
-        batch, centring = self.batch, self.centring
+        batch, centring, G = self.batch, self.centring, self._level(G)
         reduced, D = centring.reduce(G), batch.zeros()
         if not self.factors:
             np.divide(reduced, self.diagonal, out=D[:-1])
@@ -166,6 +168,11 @@ class Metric:
             D[:-1, column] = dtrsv(factor, dtrsv(factor, reduced[:, column], trans=1))
         if batch.objective.constant:
             D[-1] = G[-1] / centring.mass - np.einsum("ij,ij->j", centring.means, D[:-1])
-        if batch.objective.coupled:  # adding the same to every class changes no loss
-            D -= (D @ (batch.used / np.count_nonzero(batch.used)))[:, None] * batch.used
-        return D
+        return self._level(D)
+
+    def _level(self, V: Floats) -> Floats:
+        """Adding the same to every coupled class changes no loss, so steps sum to zero."""
+        if not self.batch.objective.coupled:
+            return V
+        used = self.batch.used
+        return V - (V @ (used / np.count_nonzero(used)))[:, None] * used

@@ -23,6 +23,9 @@ WHOLE_STEP = 0.8  # ... and a step this long
 SLOW_GAIN = 0.25  # if a new centre leaves more of that gap, the smoothing is cut ...
 SHARPENING = 0.4  # ... to this share
 MAX_TRIALS = 40
+# Where a hinge loses less than this share of the objective, its rows pin the step however far off
+# the optimum is. Only the duality gap can end such a fit.
+HARD_MARGIN = 1e-4
 
 
 class Point:
@@ -108,11 +111,14 @@ def newton(batch: Batch, W: Floats, U: Floats | None, warm: bool, limits: Limits
         kinks = batch.lasso(W + D) - batch.lasso(W) if objective.l1 else 0.0
         fall = -batch.inner(G, D) - kinks
         check_finite(fall)
-        distance, before = np.where(live, doubt * abs(fall) / 2, np.inf), distance
+        telling = live & ((loss > HARD_MARGIN * value) | objective.logits)
+        distance, before = np.where(telling, doubt * abs(fall) / 2, np.inf), distance
         lower = np.fmax(lower, value - slack - np.maximum(distance, before))
         step = point.advance(W, D, fall, kinks)
         if objective.kinked:
-            solved = (fall / 2 < NEARLY_SOLVED * slack) & ((step > WHOLE_STEP) | (distance < slack))
+            solved = (fall / 2 < NEARLY_SOLVED * slack) & (
+                (step > WHOLE_STEP) | (doubt * fall < slack)
+            )
             if (ready := live & solved & (slack > limits.aim / 2 * value)).any():
                 point.recentre(ready, slack)
                 distance[ready] = np.inf

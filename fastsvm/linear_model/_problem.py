@@ -48,8 +48,12 @@ class Objective:
         return self.kind >= Kind.SOFTMAX
 
     @property
+    def logits(self) -> bool:
+        return self.kind in (Kind.LOGISTIC, Kind.SOFTMAX)
+
+    @property
     def kinked(self) -> bool:
-        return self.kind in (Kind.MARGIN, Kind.WORST_RIVAL) and not self.squared
+        return not (self.logits or self.squared)
 
 
 class Data:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastsvm import _parameters as rules
 from fastsvm._bayes import find_winners
 from fastsvm._categories import column_names
+from fastsvm._chances import log_softmax, softmax
 from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes
 from fastsvm._typing import Array, Floats, MatrixLike
@@ -106,21 +107,16 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: MatrixLike) -> Array:
         """The most probable class."""
-        winners = self._compare(X, relative=False)[0]
+        winners = self._compare(X)[0]
         return self.classes_.take(winners)
 
     def predict_log_proba(self, X: MatrixLike) -> Floats:
         """log P(y | x) for each row and class."""
-        scores = self._compare(X, relative=True)[1]
-        scores -= np.log(np.einsum("ij->i", np.exp(scores)))[:, None]
-        return scores
+        return log_softmax(self._compare(X)[1])
 
     def predict_proba(self, X: MatrixLike) -> Floats:
         """P(y | x) for each row and class."""
-        shares = self._compare(X, relative=True)[1]
-        np.exp(shares, out=shares)
-        shares /= np.einsum("ij->i", shares)[:, None]
-        return shares
+        return softmax(self._compare(X)[1])
 
     def most_informative_features(
         self, n: int = 10, feature_names: Sequence[str] | None = None, *, label: Any = None
@@ -155,10 +151,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         """Each class's score before any evidence. One without weight is never predicted."""
         return np.where(self.class_count_ > 0, np.maximum(self._log_priors(), least), -np.inf)
 
-    def _compare(self, X: MatrixLike, *, relative: bool) -> tuple[Array, Floats]:
+    def _compare(self, X: MatrixLike) -> tuple[Array, Floats]:
         """The winners and the scores. A row that every class rules out is left to the priors."""
         scores = self.predict_joint_log_proba(X)
-        return find_winners(scores, self._offsets(-1e300), relative), scores
+        return find_winners(scores, self._offsets(-1e300)), scores
 
     def _read(self, X: MatrixLike, *, reset: bool) -> tuple[int, Any]:
         """The number of rows, and what `_summarise` takes."""

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from fastsvm import _parameters as rules
+from fastsvm._chances import both_classes, log_sigmoid, log_softmax, softmax
 from fastsvm._control import all_or_nothing
 from fastsvm._input import as_targets, as_weights
 from fastsvm._linear_core import Kind
@@ -156,17 +156,17 @@ class LinearSVC(BatchClassifier):
 
     def _log_chances(self, X: MatrixLike) -> Floats:
         logits = self._logits(self._scores(X))
-        return log_expit(logits * [-1, 1] if logits.shape[1] == 1 else logits)
+        return both_classes(logits) if logits.shape[1] == 1 else log_sigmoid(logits)
 
     @available_if(lambda model: model.probability)
     def predict_log_proba(self, X: MatrixLike) -> Floats:
         """The logarithm of `predict_proba`."""
-        return log_softmax(self._log_chances(X), axis=1)
+        return log_softmax(self._log_chances(X))
 
     @available_if(lambda model: model.probability)
     def predict_proba(self, X: MatrixLike) -> Floats:
         """Each class's chance against the rest, scaled so that they sum to one."""
-        return np.exp(self.predict_log_proba(X))
+        return softmax(self._log_chances(X))
 
 
 class LinearSVR(RegressorMixin, BatchModel):

@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, softmax
 from sklearn.utils.metaestimators import available_if
 
 from fastsvm import _parameters as rules
+from fastsvm._chances import log_sigmoid, softmax
 from fastsvm._core import Loss, Schedule
 from fastsvm._epochs import LEAST_RATE
 from fastsvm._typing import Floats, MatrixLike
@@ -174,7 +174,7 @@ class SGDClassifier(OnlineClassifier):
         scores = self._scores(X)
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         if self.loss == "log_loss":
-            shares: Floats = softmax(log_expit(scores), axis=1)
+            shares = softmax(log_sigmoid(scores))
         else:
             shares = np.clip(scores, -1, 1) + 1
             shares[~shares.any(axis=1)] = 1
