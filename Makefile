@@ -19,8 +19,10 @@ demo: build
 test: build $(VENV)/with-test
 	$(BIN)/python -m pytest $(ARGS)
 
+# Old releases of scikit-learn and matplotlib make calls that pytest and pyparsing now deprecate.
 test-oldest: build build/oldest/ready
-	build/oldest/bin/python -m pytest $(ARGS)
+	build/oldest/bin/python -m pytest -W ignore::pytest.PytestDeprecationWarning \
+	    -W ignore::pyparsing.warnings.PyparsingDeprecationWarning $(ARGS)
 
 # AddressSanitizer and bounds checks, in a copy of the tree. This needs GCC. Python frees little
 # at exit, so leaks are left to tests/test_memory.py. C++ libraries need libstdc++ loaded early.
@@ -74,8 +76,9 @@ $(VENV)/with-%: pyproject.toml | $(BIN)/python
 	touch $@
 
 # Every lower bound becomes a pin. Not all of those releases have wheels after Python 3.11.
+# Dask needs pyarrow, whose later releases refuse NumPy 1 without declaring so.
 build/oldest/ready: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	$(REQUIREMENTS) dask plot tables test | sed 's/>=/==/' > $@.txt
-	$(@D)/bin/python $(INSTALL) -r $@.txt
+	$(@D)/bin/python $(INSTALL) -r $@.txt 'pyarrow<18'
 	touch $@
