@@ -1,8 +1,5 @@
 """The rows of a fit, in partitions that stay on the workers."""
 
-import os
-import platform
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
@@ -17,7 +14,7 @@ from sklearn.base import clone
 from fastsvm._input import MAX_ROWS, as_items, as_matrix, check_columns, count, take
 from fastsvm._remote import RemoteRows
 from fastsvm._typing import Array, Matrix, MatrixLike
-from fastsvm.dask._tasks import constant, count_threads, keep, run, task
+from fastsvm.dask._tasks import constant, count_threads, keep, relay, run, task, with_warnings
 
 T = TypeVar("T")
 
@@ -203,20 +200,4 @@ class Partitions(RemoteRows):
         if self._whole is None:
             (self._whole,) = keep([task(_joined, *self.blocks)])
         shared = constant(job)
-        answers = self.ask(_relaying, [(_process(), shared, k, self._whole) for k in range(count)])
-        for _, caught in answers:
-            for warning in caught:
-                warnings.warn(warning, stacklevel=2)
-        return [result for result, _ in answers]
-
-
-def _process() -> tuple[str, int]:
-    return platform.node(), os.getpid()
-
-
-def _relaying(caller: Any, job: Callable[..., T], *arguments: Any) -> tuple[T, list[Any]]:
-    """The result, and the warnings that would otherwise end up in a worker's log."""
-    if _process() == caller:
-        return job(*arguments), []
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        return job(*arguments), [warning.message for warning in caught or ()]
+        return relay(run(with_warnings(shared, k, self._whole) for k in range(count)))

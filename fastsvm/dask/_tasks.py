@@ -1,6 +1,9 @@
 """Calls as Dask tasks. Each is a pure function, so Dask may repeat it after losing a worker."""
 
-from collections.abc import Callable, Iterable
+import os
+import platform
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import dask
@@ -42,6 +45,30 @@ def _itself(value: Any) -> Any:
 def constant(value: Any) -> Delayed:
     """A value that many tasks need, and that should travel to each worker once."""
     return task(_itself, value)
+
+
+def _process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
+
+
+def _recording(caller: Any, function: Callable[..., T], *arguments: Any) -> tuple[T, list[Any]]:
+    if _process() == caller:
+        return function(*arguments), []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        return function(*arguments), [warning.message for warning in caught or ()]
+
+
+def with_warnings(function: Callable[..., Any] | Delayed, *arguments: Any) -> Delayed:
+    """A task whose result comes with the warnings that would end up in a worker's log."""
+    return task(_recording, _process(), function, *arguments)
+
+
+def relay(answers: Sequence[tuple[T, list[Any]]]) -> list[T]:
+    """The results of such tasks, whose warnings are raised here."""
+    for _, caught in answers:
+        for warning in caught:
+            warnings.warn(warning, stacklevel=2)
+    return [result for result, _ in answers]
 
 
 def keep(tasks: Iterable[Delayed]) -> list[Delayed]:
