@@ -1,4 +1,4 @@
-"""A kernel fit on one-thread Dask workers: `python -m bench.cluster 1 2`.
+"""A kernel fit on one-thread Dask workers: `python -m bench.cluster fashion-shifted 1 2`.
 
 Each number is that of the workers in one run; 0 is an ordinary fit on one thread.
 """
@@ -18,11 +18,25 @@ from distributed import Client, LocalCluster, wait
 
 import fastsvm
 import fastsvm.dask
-from bench.workloads import Data, covtype
+from bench.workloads import Data, Workload, covtype, dense
 
 # What the projection assumes.
 BYTES_PER_SECOND = 10e9 / 8
 TASK_SECONDS = 1e-3  # of the scheduler's time
+
+
+def shifted_fashion() -> Data:
+    """Odd against even labels, with each image also moved a pixel left, right, up or down."""
+    data = dense("fashion_mnist").relabelled(lambda y: y % 2)
+    X = data.X.astype(np.uint8)
+    X = np.concatenate([np.roll(X, step, axis=1) for step in (0, -1, 1, -28, 28)])
+    return Data(X[:260_000], np.tile(data.y, 5)[:260_000], data.X_test, data.y_test)
+
+
+WORKLOADS = {
+    "fashion-shifted": Workload(shifted_fashion, {"C": 10}),
+    "covtype-350k": Workload(lambda: covtype(350_000)),
+}
 
 
 class Run(NamedTuple):
@@ -66,14 +80,13 @@ def project(one: Run, two: Run, n_workers: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("workers", type=int, nargs="+")
-    parser.add_argument("--rows", type=int, help="of covtype; by default, all")
-    parser.add_argument("-C", type=float, default=1.0)
-    parser.add_argument("--gamma", type=float)
     options = parser.parse_args()
-    data, runs = covtype(options.rows), {}
+    workload = WORKLOADS[options.workload]
+    data, runs = workload.load(), {}
     for n_workers in options.workers:
-        model = fastsvm.SVC(C=options.C, gamma=options.gamma or "scale", n_jobs=1)
+        model = fastsvm.SVC(**workload.params, n_jobs=1)
         run = fit_on_workers(model, data, n_workers) if n_workers else fit_here(model, data)
         runs[n_workers] = run
         print(
