@@ -7,12 +7,14 @@ from itertools import count
 import dask.array as da
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm as fs
+from fastsvm.cli import main
 from fastsvm.dask import fit, predict
 from fastsvm.dask._partitions import Partitions
 from tests.helpers import clusters, scores
@@ -90,3 +92,17 @@ def test_warnings_of_members_reach_the_caller(client, wrapper):
 def test_errors_on_a_worker_reach_the_caller(client):
     with pytest.raises(ValueError, match="contains NaN"):
         fit(fs.SVC(), da.concatenate([ROWS[:-1], ROWS[-1:] * np.nan]), y)
+
+
+def test_the_command_line(client, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    for k, rows in enumerate(np.split(np.column_stack([X, y]), [500, 2000])):
+        np.savetxt(folder / f"{k}.csv", rows, "%g", ",", header="a,b,c,d,e,f,y", comments="")
+    with open(folder / "1.csv", "a") as file:
+        file.write("1,1,1,1,1,1,\n")
+    line = ["train", str(folder), "--scheduler", client.scheduler.address, "-m", "logistic"]
+    result = CliRunner().invoke(main, [*line, "-o", str(tmp_path / "model")])
+    assert result.exit_code == 0, result.output
+    assert "Left out 1 rows" in result.stderr
+    expected = fs.LogisticRegression().fit((X - X.mean(axis=0)) / X.std(axis=0), y)
+    assert_allclose(fs.load(tmp_path / "model")[-1].objective_, expected.objective_, rtol=1e-4)

@@ -1,7 +1,7 @@
 """`fastsvm train --scheduler`: a folder of files, each of which a worker reads and keeps."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from fastsvm.dask._fit import SUPPORTED
 from fastsvm.dask._partitions import stack
 from fastsvm.dask._tasks import constant, keep, relay, run, task, with_warnings
 from fastsvm.io import TableEncoder
+from fastsvm.io._cells import NoRows
 from fastsvm.io._lines import Block, Reader
 from fastsvm.io._streams import reading
 from fastsvm.svm._plan import evenly
@@ -52,6 +53,13 @@ def _files_in(path: Path) -> list[Path]:
     return files
 
 
+def _open_first(paths: list[Path], exits: ExitStack, options: Mapping[str, Any]) -> Any:
+    for path in paths[:-1]:
+        with suppress(NoRows):
+            return exits.enter_context(_data.opened_to_learn(path, **options))
+    return exits.enter_context(_data.opened_to_learn(paths[-1], **options))
+
+
 def _read_libsvm(path: Path) -> tuple[Block, Array, Reader]:
     with reading(path) as stream:
         block = (reader := Reader(str(path))).read(stream)
@@ -67,14 +75,15 @@ def _as_matrix(block: Block, reader: Reader) -> Any:
 def _read_table(
     path: Path, columns: _data.Columns, numeric: bool, options: Mapping[str, Any]
 ) -> tuple[Any, Any, None]:
-    with _data.opened_to_learn(path, **options) as (table, _):
+    with suppress(NoRows), _data.opened_to_learn(path, **options) as (table, _):
         if isinstance(table, Path):
             raise ValueError(f"{path} is read as a LIBSVM file, but the first file is a table.")
         if columns.label is None:
             (frame,) = table.chunks(columns.kinds)
             return frame, None, None
         (frame,) = _data.labelled_chunks(table, columns.kinds, columns.label, numeric)
-    return frame[list(columns.kinds)], frame[columns.label], None
+        return frame[list(columns.kinds)], frame[columns.label], None
+    return [], None, None
 
 
 def _rows(file: Any) -> Any:
@@ -83,7 +92,12 @@ def _rows(file: Any) -> Any:
 
 def _all_but_rows(file: Any) -> Any:
     (rows, labels, reader), caught = file
-    return (len(rows if labels is None else labels), sizeof(rows), labels, reader), caught
+    return (
+        len(rows if labels is None else labels),
+        sizeof(tuple(rows) if reader else rows),
+        labels,
+        reader,
+    ), caught
 
 
 def _some(rows: Any, share: float) -> Any:
@@ -99,7 +113,7 @@ def _scaled_by(scaler: Any, columns: Any, rows: Any) -> Any:
 
 
 class Files:
-    """`sample` has some of their rows, and all the labels. The client lasts until `exits` closes."""
+    """`sample` has some of their rows, and all the labels. `exits` closes the client."""
 
     def __init__(
         self, path: Path, scheduler: str, exits: ExitStack, kind: str | None, **options: Any
@@ -109,12 +123,12 @@ class Files:
             from distributed import Client
 
             exits.enter_context(Client(scheduler))
-        with _data.opened_to_learn(self._paths[0], **options) as (first, chosen):
-            if isinstance(first, Path):
-                self.sample = self._open_libsvm(path, kind)
-            else:
-                self.sample = self._open_tables(first, chosen, kind, options)
-                self.sample.step.set_params(ngrams=ngrams)
+        first, chosen = _open_first(self._paths, exits, options)
+        if isinstance(first, Path):
+            self.sample = self._open_libsvm(path, kind)
+        else:
+            self.sample = self._open_tables(first, chosen, kind, options)
+            self.sample.step.set_params(ngrams=ngrams)
         self.sample.notes.append(f"Read {len(self._blocks)} partitions on {scheduler}.")
 
     def _load(self, read: Callable[[Path], Any]) -> tuple[list[Any], list[Any]]:
@@ -124,6 +138,7 @@ class Files:
         if not (used := [k for k, fact in enumerate(facts) if fact[0]]):
             raise ValueError(f"{self._paths[0].parent} holds no data.")
         self._sizes, n_bytes, labels, readers = zip(*[facts[k] for k in used], strict=True)
+        self._paths = [self._paths[k] for k in used]
         self._read, self._blocks = read, [task(_rows, files[k]) for k in used]
         self._share, self.n_rows = min(1.0, SAMPLE_BYTES / sum(n_bytes)), sum(self._sizes)
         return list(labels), list(readers)

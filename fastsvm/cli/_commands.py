@@ -133,6 +133,11 @@ COMMANDS = [
             is_flag=True,
             help="Hold a few MB of DATA at a time; for online learners and Naive Bayes.",
         ),
+        option(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="Of a Dask cluster, or 'local'. Each file in the folder DATA is a partition.",
+        ),
         _output("--checkpoint", help="Record a kernel SVM's progress here, or go on from here."),
         option(
             "--checkpoint-every",

@@ -24,6 +24,10 @@ class Source(NamedTuple):
     classes: Array
     counts: Array  # of rows, by class
 
+    @property
+    def n_rows(self) -> int:
+        return int(self.counts.sum())
+
 
 def _tally(tally: Counter[Any], labels: Mapping[Any, int], where: Any) -> None:
     tally.update(labels)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def _choose(data: Examples, settings: dict[str, Any], checkpoint: bool) -> tuple
         return linear, "a linear model suits text and other wide data"
     if kernel == "svc" and len(set(data.y.tolist())) > MAX_KERNEL_CLASSES:
         return linear, f"a kernel is slow with over {MAX_KERNEL_CLASSES} classes"
-    if data.X.shape[0] > MAX_KERNEL_ROWS:
+    if len(data.y) > MAX_KERNEL_ROWS:
         return (
             linear,
             f"a kernel is slow above {MAX_KERNEL_ROWS:,} rows; --model {kernel} tries one",
@@ -139,9 +140,11 @@ def _progress(items: Any, name: str) -> Any:
 
 
 def _fit_with_bar(estimator: Any, X: Any, y: Any, **options: Any) -> Any:
+    fit = partial(fastsvm.dask.fit, estimator) if hasattr(X, "__dask_graph__") else estimator.fit
     if vars(estimator).get("verbose", True) or not sys.stderr.isatty():
-        return estimator.fit(X, y, **options)
-    return estimator.set_params(verbose=True).fit(X, y, **options).set_params(verbose=False)
+        return fit(X, y, **options)
+    estimator.set_params(verbose=True)
+    return fit(X, y, **options).set_params(verbose=False)
 
 
 @dataclass
@@ -158,9 +161,9 @@ class Trainer:
     tuned: dict[str, Any] | None = None
 
     def fit(self, X: Any, y: Any, **options: Any) -> Pipeline:
-        """`options` are for the last `fit`."""
+        """`options` are for the last `fit`. X may be a function that prepares remote rows."""
         preparation, estimator = clone(Pipeline(self.steps)), clone(self.estimator)
-        X = preparation.fit_transform(X)
+        X = X(preparation) if callable(X) else preparation.fit_transform(X)
         if self.tune:
             self.tuned = (self._search if self.recipe.search else self._try_grid)(X, y)
             estimator.set_params(**self.tuned["parameters"])
@@ -253,6 +256,7 @@ def train(
     tune: bool,
     cv: int | None,
     stream: bool,
+    scheduler: str | None,
     checkpoint: Path | None,
     checkpoint_every: float | None,
     scale: bool | None,
@@ -269,6 +273,10 @@ def train(
     task = "classification" if multiclass and not model else model and _task(RECIPES[model])
     if (task == "outliers" and (tune or cv)) or (multiclass and task != "classification"):
         raise click.UsageError(f"--tune, --cv or --multiclass does not apply to {model}.")
+    if scheduler:
+        from fastsvm.cli import _cluster
+
+        _cluster.check_usage(model, multiclass, tune, {"cv": cv, "plot": plot, "stream": stream})
     if stream:
         model = model or _streaming.DEFAULT_MODEL
         others = {"tune": tune, "cv": cv, "multiclass": multiclass, "plot": plot}
@@ -276,7 +284,9 @@ def train(
     keeping = _keeping(checkpoint, checkpoint_every, model, multiclass)
     with picture(plot) as ax, ExitStack() as stack:
         source = read_source(data, stack, **options) if stream else None
-        examples = source.sample if source else read_examples(data, task, **options)
+        files = _cluster.Files(data, scheduler, stack, task, **options) if scheduler else None
+        far = source or files
+        examples = far.sample if far else read_examples(data, task, **options)
         if model is None:
             model, reason = _choose(examples, fixed, bool(keeping))
             examples.notes.append(f"Chose {model}: {reason}.")
@@ -295,7 +305,7 @@ def train(
         if source:
             fitted = _streaming.fit(source, steps, estimator, fixed)
         else:
-            fitted = trainer.fit(examples.X, examples.y, **keeping)
+            fitted = trainer.fit(files.prepared if files else examples.X, examples.y, **keeping)
         seconds = round(time.perf_counter() - began, 3)
         if output:
             fastsvm.save(fitted, output)
@@ -304,7 +314,7 @@ def train(
             examples.notes.append(f"Drew {_draw(fitted, trainer, examples, ax)} in {plot}.")
     report = {
         "model": " ".join(repr(fitted[-1]).split()),
-        "rows": source.counts.sum() if source else examples.X.shape[0],
+        "rows": far.n_rows if far else examples.X.shape[0],
         "features": getattr(fitted[-1], "n_features_in_", None),
         "label": getattr(examples.step, "label", None),
         "classes": getattr(fitted, "classes_", None),

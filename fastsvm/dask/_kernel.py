@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from dask.sizeof import sizeof
 
 from fastsvm import _core
-from fastsvm._engine.remote_kernel import RemoteKernel  # type: ignore[import-not-found]
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.dask._partitions import Partitions, collect, deal, stack
 from fastsvm.dask._tasks import alone, constant, keep
@@ -150,4 +149,4 @@ class ClusterTraining(Training):
             raise ValueError(f"The {plan.formula.name} kernel overflows on X; scale its columns.")
         example = self.team.run(lambda worker: _kernel(plan, self.X.first, 0, worker))
         source = Source(self.X, self._fetched, plan, raw)
-        return RemoteKernel(source, example, self.n_rows, peak, error, POOL_SIZE)
+        return _core.RemoteKernel(source, example, self.n_rows, peak, error, POOL_SIZE)

@@ -27,6 +27,10 @@ FEW_NUMBERS = 10  # distinct ones; so few beside words make a category, like 2, 
 TEXT_WORDS, TEXT_VARIETY = 3, 0.2  # mean words in a cell, and the share of distinct cells
 
 
+class NoRows(ValueError):
+    """A table has only its header."""
+
+
 @dataclass(frozen=True)
 class Spelling:
     """How a file is written. None leaves a matter to be found from the file."""

@@ -91,7 +91,7 @@ class Table:
             n_rows = max(SAMPLE_CELLS // len(names), MIN_SAMPLE_ROWS)
             query = f"SELECT COLUMNS(*)::VARCHAR FROM {self._source} LIMIT {n_rows}"
             if not (rows := self._database.execute(query).fetchall()):
-                raise ValueError(f"{path} has no rows.")
+                raise _cells.NoRows(f"{path} has no rows.")
         self._sample = [_cells.filled(column) for column in zip(*rows, strict=True)]
 
     def holds_lists(self, name: str) -> bool:
