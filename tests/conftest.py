@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from sklearn.base import clone
 
 from bench.workloads import data_folder
 
@@ -17,3 +18,9 @@ settings.load_profile("seeded")
 def real_data():
     if data_folder() is None:
         pytest.skip("FASTSVM_DATA is not set")
+
+
+@pytest.fixture
+def model(request):
+    """A clone of one in the table of estimators; see `each` there."""
+    return clone(request.param)

@@ -1,14 +1,20 @@
-import inspect
 import os
+import pickle
+import signal
 import subprocess
 import sys
-from importlib import import_module
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.sparse as sp
-from sklearn.base import clone, is_classifier
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
 
 import fastsvm
 from bench.quality import recompute
@@ -50,23 +56,35 @@ def assert_optimal(model, X, y, sample_weight=None):
     assert quality.gap < 2 * model.tol
 
 
-def run_check(estimator, check, tol=1e-11):
-    """Run one of scikit-learn's estimator checks."""
-    if "sample_weight_equivalence" in check.func.__name__:  # which asks for 1e-7, on few rows
-        changes = {"tol": tol, "estimator__tol": tol, "nu": 0.2}
-        known = changes.keys() & estimator.get_params()
-        estimator = clone(estimator).set_params(**{name: changes[name] for name in known})
-    check(estimator)
+def assert_identical(X, expected):
+    expected = expected.sorted_indices()
+    assert (type(X), X.shape, X.dtype) == (type(expected), expected.shape, expected.dtype)
+    for part in ("indptr", "indices", "data"):
+        assert_array_equal(getattr(X, part), getattr(expected, part), strict=True)
 
 
-def assert_same_parameters(name, module, but=()):
-    """`name` is at scikit-learn's path, and takes its parameters with the same defaults."""
-    ours = getattr(fastsvm, name)
-    assert ours is getattr(import_module(f"fastsvm.{module}"), name)
-    theirs = getattr(import_module(f"sklearn.{module}"), name, ours)
-    mine = inspect.signature(ours).parameters
-    for parameter in inspect.signature(theirs).parameters.values():
-        assert parameter.name in but or mine[parameter.name].default == parameter.default
+def assert_same_tree(model, other, but=()):
+    for name, array in vars(model.tree_).items():
+        if name not in but:
+            assert_allclose(array, getattr(other.tree_, name), 1e-9, 1e-12, err_msg=name)
+
+
+@contextmanager
+def interrupted():
+    """Press Ctrl-C soon after the block starts, which must then stop and leave no thread behind."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
+    threads, began = threading.active_count(), time.process_time()
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        timer.cancel()
+        timer.join()
+        signal.signal(signal.SIGINT, previous)
+    assert time.process_time() - began < 3
+    assert threading.active_count() == threads
 
 
 def run_python(code, **environment):
@@ -75,6 +93,11 @@ def run_python(code, **environment):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment
     command = [sys.executable, "-P", "-c", code]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+
+def contents(X):
+    """Bytes that change if X does."""
+    return pickle.dumps(X.to_numpy(float) if isinstance(X, pd.DataFrame) else X)
 
 
 def _wide_indices(X):
@@ -99,12 +122,21 @@ def _unaligned(X):
     return buffer
 
 
+def _mapped(X):
+    with tempfile.NamedTemporaryFile() as file:
+        np.save(file, X)
+        file.flush()
+        return np.load(file.name, mmap_mode="r")
+
+
 # Each holds small whole numbers exactly.
 STORAGES = {
     "fortran": np.asfortranarray,
     "strided": lambda X: np.repeat(X[::-1], 2, axis=1)[::-1, ::2],
     "unaligned": _unaligned,
     "big-endian": lambda X: X.astype(">f8"),
+    "mapped": _mapped,
+    "nullable dataframe": lambda X: pd.DataFrame(X).astype("Int64"),
     "list": np.ndarray.tolist,
     "dataframe": pd.DataFrame,
     "int64 indices": _wide_indices,

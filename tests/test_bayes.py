@@ -12,11 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastsvm import naive_bayes
 from fastsvm.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
-from tests.helpers import STORAGES, assert_same_parameters, clusters
+from tests.helpers import clusters
 
 KINDS = [getattr(naive_bayes, name) for name in naive_bayes.__all__]
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -33,17 +32,6 @@ def weather():
         {"sky": ["sun", "sun", "rain", "rain", "fog", "sun"], "wind": [0, 1, 1, 1, 0, 0]}
     )
     return X, np.array(["go", "go", "stay", "stay", "stay", "go"])
-
-
-@parametrize_with_checks([kind() for kind in KINDS])
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_estimator_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize("name", naive_bayes.__all__)
-def test_scikit_learns_parameters(name):
-    assert_same_parameters(name, "naive_bayes")
 
 
 @pytest.mark.parametrize(
@@ -90,14 +78,6 @@ def test_large_input_gives_the_same_bits_on_any_threads(kind, shape):
 
 
 @every_kind
-def test_storage_changes_nothing(kind):
-    X, y = counts(40)
-    want = kind().fit(X, y).predict_proba(X)
-    for name, store in STORAGES.items():
-        assert_allclose(kind().fit(store(X), y).predict_proba(store(X)), want, 1e-12, err_msg=name)
-
-
-@every_kind
 @settings(max_examples=15)
 @given(seed=st.integers(0, 999), cuts=st.sets(st.integers(1, 59), max_size=5))
 def test_chunks_partitions_and_repeated_rows_give_one_model(kind, seed, cuts):
@@ -129,21 +109,6 @@ def test_only_like_models_merge():
     ]:
         with pytest.raises(ValueError, match=cause):
             model.merge(other)
-
-
-@every_kind
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-@pytest.mark.parametrize("store", [np.array, sp.csr_array])
-def test_a_bad_chunk_is_refused_and_loses_nothing(kind, bad, store):
-    X, y = counts()
-    model = kind().fit(X, y)
-    want, Z = model.predict_proba(X), X.copy()
-    Z[5, 2] = bad
-    with pytest.raises(ValueError, match=r"NaN|infinity"):
-        model.partial_fit(store(Z), y, sample_weight=np.arange(len(y)) != 5)
-    with pytest.raises(ValueError, match=r"NaN|infinity"):
-        model.predict(store(Z))
-    assert_array_equal(model.predict_proba(X), want)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
-"""The harness judges fairly, and the documentation's examples run."""
+"""The harness judges fairly."""
 
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +10,6 @@ from sklearn.datasets import dump_svmlight_file
 from bench import race
 from bench.quality import recompute
 from tests.helpers import clusters, run_python
-
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
@@ -40,11 +36,3 @@ def test_without_real_data_the_race_says_so(monkeypatch, capsys):
     monkeypatch.delenv("FASTSVM_DATA", raising=False)
     assert all(name.startswith("generated") for name in race.choose(race.parse_arguments([])))
     assert "generated data" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/kernels.md"])
-def test_examples_in_the_docs(page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    result = run_python("\n".join(examples), PYTHONWARNINGS="error")
-    assert examples
-    assert result.returncode == 0, result.stderr

@@ -1,231 +1,235 @@
-"""What every kernel machine owes its user, whatever the storage, weights and units."""
+"""Storage, weights and offsets never change the model, and its answers agree with each other."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import BaseEstimator, clone, is_classifier
 
 import fastsvm
-from tests.helpers import MACHINES, STORAGES, assert_optimal, clusters, raw, scores
+from tests import estimators as table
+from tests.estimators import (
+    answers,
+    assert_same,
+    changed,
+    counts,
+    each,
+    exact,
+    family,
+    has,
+    member,
+    takes,
+)
+from tests.helpers import STORAGES, contents, assert_same_tree, clusters
 
-each_machine = pytest.mark.parametrize("machine", MACHINES)
+pytestmark = pytest.mark.filterwarnings("ignore:.*reached max_iter=")
 
 
-def counts(n=90, d=40, k=3):
-    X, y = clusters(n, d, k, gap=4)
-    return np.round(np.maximum(3 * X - np.linspace(-4, 8, d), 0)), y
+def untied(model, *shape, **options):
+    """Counts, with fractions added unless the model may take them for categories."""
+    X, y = counts(*shape, **options)
+    return X + np.random.default_rng(0).random(X.shape) * (family(model) is not table.BAYES), y
 
 
-@each_machine
-@pytest.mark.parametrize("storage", STORAGES)
-def test_storage_never_changes_the_model(machine, storage):
+def test_the_table_holds_every_public_estimator():
+    public = [getattr(fastsvm, name) for name in fastsvm.__all__]
+    kinds = {kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)}
+    assert kinds == set(map(type, table.models_of(*table.EVERYTHING)))
+
+
+@each()
+@pytest.mark.parametrize("shape", [(60, 9, 2), (72, 20, 6)], ids=str)
+def test_storage_never_changes_the_model(model, shape):
+    X, y = counts(*shape)
+    model = changed(model, gamma=0.02, decision_function_shape="ovo")
+    plain = clone(model).fit(X, y)
+    want = answers(plain, X)
+    for name, store in STORAGES.items():
+        stored = store(X)
+        before = contents(stored)
+        single = isinstance(model, fastsvm.MLPClassifier) and name in ("f2", "f4", "i1", "u2")
+        tolerance = 1e-5 if single else family(model).storage
+        assert_same(answers(model.fit(stored, y), stored), want, tolerance, name)
+        assert_array_equal(plain.predict(stored), want["predict"], name)
+        assert_array_equal(getattr(model, "support_", 0), getattr(plain, "support_", 0), name)
+        if hasattr(model, "tree_"):
+            assert_same_tree(model, plain)
+        assert contents(stored) == before, name
+
+
+@each()
+def test_booleans_are_numbers_and_labels_and_weights_take_any_form(model):
     X, y = counts()
-    stored = STORAGES[storage](X)
-    before = pickle.dumps(stored)
-    model, want = raw(machine, gamma=0.01).fit(stored, y), raw(machine, gamma=0.01).fit(X, y)
-    assert_array_equal(model.support_, want.support_)
-    assert_array_equal(scores(model, stored), scores(want, X))
-    assert_array_equal(want.predict(stored), want.predict(X))
-    assert pickle.dumps(stored) == before
+    X, weights = X > 1, 1.0 + np.arange(60) % 2
+    model = changed(model, nu=0.7)
+    want = answers(clone(model).fit(1.0 * X, y, sample_weight=weights), 1.0 * X)
+    for store in (np.array, np.float32, np.uint8, list, lambda v: pd.Series(v, v[::-1])):
+        labels, given = store(y), store(weights)
+        got = answers(model.fit(X, labels, sample_weight=given), X)
+        assert_same(got, want, max(family(model).storage, 1e-5))
+        assert_array_equal([labels, given], [y, weights])
 
 
-def test_memory_mapped_and_boolean_input(tmp_path):
+@each()
+def test_the_model_owns_its_data(model):
     X, y = counts()
-    np.save(tmp_path / "X.npy", X > 0)
-    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    want = fastsvm.SVC().fit(np.sign(X), y).decision_function(np.sign(X))
-    assert_array_equal(fastsvm.SVC().fit(mapped, y).decision_function(mapped), want)
+    kept, weights = X.copy(), np.ones(60)
+    want = answers(clone(model).fit(kept, y, sample_weight=weights), kept)
+    model.fit(X, y, sample_weight=weights)
+    X[:], y[:], weights[:] = 0, 0, 0
+    assert_same(answers(model, kept), want)
 
 
-def test_sparse_fit_gives_sparse_attributes():
-    X, y = counts()
-    model = fastsvm.SVC(kernel="linear").fit(sp.csr_matrix(X), y)
-    assert all(map(sp.isspmatrix_csr, [model.support_vectors_, model.dual_coef_, model.coef_]))
-    assert_allclose(model.coef_.toarray(), fastsvm.SVC(kernel="linear").fit(X, y).coef_, atol=1e-12)
+def works_row_by_row(model):
+    return not isinstance(model, fastsvm.KernelPerceptron | fastsvm.CategoricalNB)
 
 
-def test_a_hundred_million_columns_cost_nothing_extra():
-    X, y = counts()
-    narrow = sp.csr_array(X)
-    wide = sp.csr_array((narrow.data, narrow.indices * 2_500_000, narrow.indptr), (len(X), 10**8))
-    for kernel in ("rbf", "poly"):
-        model = raw(fastsvm.SVC, kernel=kernel, gamma=0.01, tol=1e-7)
-        want = scores(model.fit(X, y), X)
-        assert_allclose(scores(model.fit(wide, y), wide), want, atol=1e-5)
+@each(table.ONLINE, table.BAYES, where=works_row_by_row)
+@pytest.mark.parametrize("order", "CF")
+def test_a_mapped_file_is_not_copied(model, order):
+    X, y = counts(20_000, 100, 2)
+    X, model = STORAGES["mapped"](np.asarray(X, order=order)), changed(model, max_iter=1)
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        assert tracemalloc.get_traced_memory()[1] < X.nbytes / 4
+    finally:
+        tracemalloc.stop()
 
 
-@each_machine
-def test_weights_mean_repetition(machine):
-    X, y = clusters(60, k=3)
+@each(where=lambda model: family(model).optimum)
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_weights_mean_repetition(model, k, class_weight):
+    X, y = untied(model, k=k)
     weights = np.random.default_rng(0).integers(0, 4, 60) * (1 + y % 2)
-    model = raw(machine, tol=1e-10)
-    if hasattr(model, "class_weight"):
-        model.set_params(class_weight="balanced")
-    weighted = clone(model).fit(X, y, weights)
-    order = np.random.default_rng(1).permutation(np.repeat(np.arange(60), weights))
-    assert_allclose(scores(model.fit(X[order], y[order]), X), scores(weighted, X), atol=1e-7)
-    assert_array_equal(weighted.support_vectors_, X[weighted.support_])
-    assert weights[weighted.support_].all()
+    rows = np.random.default_rng(1).permutation(np.repeat(np.arange(60), weights))
+    model = exact(model, class_weight=class_weight)
+    want = answers(clone(model).fit(X[rows], y[rows]), X)
+    assert_same(answers(model.fit(X, y, weights), X), want, family(model).optimum)
+    if hasattr(model, "support_"):
+        assert_array_equal(model.support_vectors_, X[model.support_])
+        assert weights[model.support_].all()
 
 
-@each_machine
-def test_duplicates_share_their_coefficient_within_their_own_bounds(machine):
-    X, y = clusters(40)
-    rng = np.random.default_rng(0)
-    rows, weights = rng.integers(40, size=400), rng.choice([0, 0.1, 1, 7], 400)
-    model = machine(gamma=0.5).fit(X[rows], y[rows], weights)
-    assert_optimal(model, X[rows], y[rows], weights)
+@each()
+def test_rows_of_zero_weight_are_as_if_absent(model):
+    X, y = untied(model, 90)
+    model, used = exact(model), np.arange(90) % 4 > 0
+    want = answers(clone(model).fit(X[used], y[used]), X[used])
+    X[~used] *= 1e3
+    got = answers(model.fit(X, y, sample_weight=used), X[used])
+    assert_same(got, want, family(model).optimum or 1e-9)
 
 
-def test_class_weight_is_sample_weight():
-    X, y = clusters(k=3)
-    model = raw(fastsvm.SVC, gamma=0.3, class_weight={0: 3, 2: 0.5}).fit(X, y)
-    want = raw(fastsvm.SVC, gamma=0.3).fit(X, y, np.array([3, 1, 0.5])[y])
-    assert_array_equal(model.class_weight_, [3, 1, 0.5])
-    assert_array_equal(scores(model, X), scores(want, X))
+@each(where=lambda model: hasattr(model, "class_weight"))
+def test_class_weight_is_sample_weight(model):
+    X, y = counts(k=2)
+    model = exact(model, gamma=0.05, eta0=0.01)
+    want = answers(clone(model).fit(X, y, sample_weight=np.array([2, 0.5])[y]), X)
+    got = answers(model.set_params(class_weight={0: 2, 1: 0.5}).fit(X, y), X)
+    assert_same(got, want, family(model).optimum or 1e-9)
 
 
-@pytest.mark.parametrize("probability", [False, True])
-@pytest.mark.parametrize("machine", MACHINES[:2])
-def test_classes_without_weight_keep_their_place_and_never_win(machine, probability):
-    X, y = clusters(200, k=4, gap=3)
-    kept = y % 2 == 1
-    model = machine(probability=probability, tol=1e-6).fit(X, y, kept)
-    want = machine(probability=probability, tol=1e-6).fit(X[kept], y[kept])
+@each(where=lambda model: is_classifier(model) and family(model).optimum)
+def test_a_class_without_weight_keeps_its_place_and_never_wins(model):
+    X, y = counts(120, k=4)
+    model.fit(X, y, y % 2)
     assert_array_equal(model.classes_, [0, 1, 2, 3])
-    assert_array_equal(model.n_support_[[0, 2]], 0)
-    assert set(model.predict(X)) == {1, 3}
-    assert np.mean(model.predict(X) == want.predict(X)) > (0.95 if probability else 0.999)
+    assert set(model.predict(np.r_[X, 10 * X, 0 * X])) == {1, 3}
 
 
-@each_machine
-@pytest.mark.parametrize(("dtype", "offset"), [("f4", 1e4), ("f8", 1e12)])
-@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
-def test_rbf_ignores_a_shift(machine, dtype, offset, storage):
-    X, y = clusters()
-    X = np.round(X * 64) / 64
-    moved = storage((X + offset).astype(dtype))
-    want = scores(machine(tol=1e-6).fit(X, y), X)
-    assert_allclose(scores(machine(tol=1e-6).fit(moved, y), moved), want, atol=1e-3)
+def ignores_a_shift(model):
+    counting = family(model) is table.BAYES and not isinstance(member(model), fastsvm.GaussianNB)
+    return family(model).optimum and not counting
 
 
-@pytest.mark.parametrize("machine", MACHINES[:4])
-def test_linear_kernel_ignores_a_shift(machine):
-    X, y = clusters(gap=3)
-    want = scores(machine(kernel="linear", tol=1e-6).fit(X, y), X)
-    model = machine(kernel="linear", tol=1e-6).fit(X + 1e8, y)
-    assert_allclose(scores(model, X + 1e8), want, atol=1e-3)
-
-
-@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
-@pytest.mark.parametrize("unit", [1e-100, 1e-25, 1e25, 1e100])
-def test_default_gamma_ignores_the_unit(kernel, unit):
-    X, y = clusters()
-    want, model = (fastsvm.SVC(kernel=kernel, tol=1e-6).fit(X * u, y) for u in (1, unit))
-    assert_allclose(model.decision_function(X * unit), want.decision_function(X), atol=1e-3)
-    assert_array_equal(model.predict(X * unit), want.predict(X))
-
-
-@pytest.mark.parametrize("unit", [1e-30, 1e-10, 1e10, 1e30])
-def test_linear_kernel_in_any_unit(unit):
-    X, y = clusters()
-    want = fastsvm.SVC(kernel="linear", tol=1e-6).fit(X, y).decision_function(X)
-    model = fastsvm.SVC(kernel="linear", tol=1e-6, C=unit**-2).fit(X * unit, y)
-    assert_allclose(model.decision_function(X * unit), want, atol=1e-3)
-
-
-def test_regression_in_small_units_and_far_from_zero():
-    X, _ = clusters()
-    y = np.sin(X[:, 0])
-    want = fastsvm.SVR(tol=1e-6).fit(X, y).predict(X)
-    small = fastsvm.SVR(C=1e-6, epsilon=1e-7).fit(X, y * 1e-6)
-    assert_allclose(small.predict(X) * 1e6, want, atol=5e-3)
-    assert_allclose(fastsvm.SVR().fit(X, y + 1e9).predict(X) - 1e9, want, atol=5e-3)
-
-
-@pytest.mark.parametrize("machine", [fastsvm.NuSVC, fastsvm.OneClassSVM])
-def test_nu_ignores_the_unit_of_weights(machine):
-    X, y = clusters(200)
-    want = machine(tol=1e-6).fit(X, y).decision_function(X)
-    got = machine().fit(X, y, np.full(200, 1e-6)).decision_function(X)
-    assert_allclose(got / np.abs(got).max(), want / np.abs(want).max(), atol=5e-3)
-
-
-def test_one_wild_row_spoils_no_other():
-    X, y = clusters(200)
-    models = [fastsvm.SVC(gamma=0.5).fit(np.r_[[[far] * 4], X], np.r_[0, y]) for far in (1e2, 1e9)]
-    assert_allclose(*(model.decision_function(X) for model in models), atol=5e-3)
-
-
-def test_hopelessly_scaled_polynomial_ends_with_a_warning():
-    X, y = clusters(80, d=2, gap=0.1)
-    with pytest.warns(ConvergenceWarning, match="Scale the columns"):
-        model = fastsvm.SVC(kernel="poly", gamma=1, degree=4).fit(X + 100, y)
-    assert model.fit_status_ == 1
-    assert np.isfinite(model.decision_function(X + 100)).all()
-
-
-@each_machine
-@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
-@pytest.mark.parametrize("X", [np.full((6, 3), 0.1), sp.csr_array((6, 3)), np.eye(2)])
-@pytest.mark.filterwarnings("ignore:NuSVC stopped early")
-def test_degenerate_rows_have_an_answer(machine, kernel, X):
-    model = machine(kernel=kernel).fit(X, np.arange(X.shape[0]) % 2)
-    assert np.isfinite(scores(model, X)).all()
-    assert model.predict(sp.csr_array((20, X.shape[1]))).shape == (20,)
-
-
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "precomputed", lambda A, B: A @ B.T])
-def test_no_support_vectors(kernel):
-    X = np.eye(30)
-    model = fastsvm.SVR(kernel=kernel, epsilon=5).fit(X, np.linspace(1, 3, 30))
-    assert model.dual_coef_.shape == (1, 0)
-    assert_allclose(model.predict(X), 2)
-
-
-def test_one_row_for_each_class():
-    X = np.random.default_rng(0).normal(size=(40, 3))
-    assert_array_equal(fastsvm.SVC().fit(X, np.arange(40)).predict(X), np.arange(40))
-
-
-@each_machine
-def test_pickle_keeps_scores_and_drops_working_memory(machine):
+@each(where=ignores_a_shift)
+@pytest.mark.parametrize(
+    ("dtype", "offset"), [("f4", [2000, 0, -1e4, 0]), ("f8", [0, 1e7, 5, -1e6])]
+)
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_offsets_change_nothing(model, dtype, offset, store):
     X, y = clusters(k=3)
-    model = machine().fit(X, y)
-    fresh, want = pickle.dumps(model), scores(model, X)
-    assert len(pickle.dumps(model)) == len(fresh)
-    assert_array_equal(scores(pickle.loads(fresh), X), want)
+    X, model = np.round(X * 64) / 64, exact(model, gamma=0.3, tol=1e-7)
+    moved = store((X + offset).astype(dtype))
+    want, got = answers(clone(model).fit(X, y), X), answers(model.fit(moved, y), moved)
+    if getattr(model, "l1_ratio", 0):  # all classes' scores may then move together
+        del want["decision_function"], got["decision_function"]
+    assert_same(got, want, 3e-3 if family(model) is table.LINEAR else 1e-3)
 
 
-def test_the_model_owns_its_data():
-    X, y = clusters()
-    kept, model = X.copy(), fastsvm.SVC(C=1e-3).fit(X, y)
-    want = clone(model).fit(kept, y).decision_function(kept)
-    X[:] = 0
-    assert_array_equal(model.decision_function(kept), want)
+@each(table.TREES, table.BAYES, where=ignores_a_shift)
+def test_each_column_may_have_its_own_unit(model):
+    X, y = clusters(k=3)
+    Z, units = clusters(k=3, seed=1)[0], [1, 1e-30, 1e9, 1e100]
+    want = answers(clone(model).fit(X, y), Z)
+    assert_same(answers(model.fit(X * units, y), Z * units), want, 1e-9)
 
 
-def test_column_names_are_checked():
-    X, y = clusters()
-    frame = pd.DataFrame(X, columns=list("abcd"))
-    model = fastsvm.SVC().fit(frame, y)
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(frame[list("dcba")])
-    assert not hasattr(model.fit(X, y), "feature_names_in_")
+@each(where=is_classifier)
+@pytest.mark.parametrize("k", [2, 5])
+def test_predict_is_the_most_probable_class_or_the_highest_score(model, k):
+    model.fit(*counts(100, k=k))
+    Z = counts(300, k=k, seed=1)[0]
+    Z = np.r_[Z, 30 * Z, 0 * Z[:1]]
+    said = answers(model, Z)
+    if (ranked := said.get("predict_proba")) is None:
+        ranked = said["decision_function"]
+    else:
+        assert ranked.min() >= 0
+        assert_allclose(ranked.sum(axis=1), 1)
+    if hasattr(model, "predict_log_proba"):
+        assert_allclose(np.exp(model.predict_log_proba(Z)), ranked, atol=1e-12)
+    assert_array_equal(said["predict"], ranked.argmax(axis=1) if ranked.ndim > 1 else ranked > 0)
 
 
-@pytest.mark.parametrize("offset", [0, 100, 1e8])
-@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
-def test_linear_kernel_with_more_pairs_than_vectors(offset, storage):
-    X, y = clusters(40, 9, k=20, gap=4)
-    want = raw(fastsvm.SVC, kernel="linear", tol=1e-7).fit(X, y)
-    model = clone(want).fit(storage(X + offset), y)
-    assert_allclose(
-        scores(model, storage(X + offset)), X @ want.coef_.T + want.intercept_, atol=1e-4
-    )
-    assert_array_equal(model.predict(X + offset), want.predict(X))
+@each()
+def test_a_rows_answer_does_not_depend_on_its_company(model):
+    X, y = counts()
+    together = answers(model.fit(X, y), X)
+    for row in (0, 31, 59):
+        want = {name: values[[row]] for name, values in together.items()}
+        assert_same(answers(model, X[[row]]), want, 1e-12)
+
+
+@each(table.KERNEL, table.SEARCHES, table.LINEAR, table.WRAPPERS, where=is_classifier)
+def test_the_names_of_classes_decide_no_tie(model):
+    (X, y), (Z, _) = clusters(100, k=5), clusters(500, k=5, seed=1)
+    names = np.array(list("dabec"))
+    model = exact(model, decision_function_shape="ovr")
+    want = names[clone(model).fit(X, y).predict(Z)]
+    assert_array_equal(model.fit(X, names[y]).predict(Z), want)
+
+
+@each(where=has("partial_fit"))
+@pytest.mark.parametrize("k", [2, 3])
+def test_chunks_equal_one_pass(model, k):
+    X, y = counts(k=k)
+    model = changed(exact(model), max_iter=1, gamma=0.05, eta0=0.01, batch=False, batch_size=10)
+    want = answers(clone(model).fit(X, y), X)
+    for rows in np.split(np.arange(60), [10, 40]):
+        model.partial_fit(X[rows], y[rows], classes=np.arange(k))
+    assert_same(answers(model, X), want, 1e-9)
+
+
+@each(where=has("partial_fit"))
+def test_a_stream_survives_pickling_and_chunks_of_one_class(model):
+    X, y = counts()
+    with pytest.raises(ValueError, match="first call"):
+        model.partial_fit(X, y)
+    model.partial_fit(X[y == 0], y[y == 0], classes=[0, 1, 2])
+    table.assert_usable(model, X)
+    copy = pickle.loads(pickle.dumps(model))
+    assert_same(answers(copy.partial_fit(X, y), X), answers(model.partial_fit(X, y), X))
+    with pytest.raises(ValueError, match="not in classes"):
+        model.partial_fit(X, y + 1)
+    if family(model) is table.ONLINE:
+        assert len(getattr(model, "loss_curve_", None) or model.mistakes_) == 2
+    if takes("class_weight")(model):
+        with pytest.raises(ValueError, match="balanced"):
+            model.set_params(class_weight="balanced").partial_fit(X, y)

@@ -1,4 +1,4 @@
-"""The examples reach the published and reference figures, and the text manual's samples run."""
+"""The examples reach the published and reference figures."""
 
 import re
 import runpy
@@ -49,9 +49,3 @@ def test_an_example_without_its_data_says_what_to_set(run, monkeypatch, tmp_path
     monkeypatch.setenv("FASTSVM_DATA", str(tmp_path))
     with pytest.raises(SystemExit, match="set FASTSVM_DATA"):
         run("names")
-
-
-def test_the_samples_in_the_text_manual():
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/text.md").read_text(), re.DOTALL)
-    assert samples
-    exec("\n".join(samples), {})

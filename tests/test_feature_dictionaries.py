@@ -13,7 +13,6 @@ from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from fastsvm import DictVectorizer, TokenFeatures
-from tests.helpers import assert_same_parameters
 
 strings = st.text("ab=é", max_size=2)
 values = (
@@ -22,10 +21,6 @@ values = (
     | st.sampled_from([True, False, None, 0, -3, 2.5, np.float32(4), np.str_("a"), Fraction(1, 2)])
 )
 rows = st.lists(st.dictionaries(strings, values, max_size=4), min_size=1, max_size=5)
-
-
-def test_scikit_learns_parameters():
-    assert_same_parameters("DictVectorizer", "feature_extraction")
 
 
 @given(rows, rows, st.booleans(), st.sampled_from(["=", ""]), st.sampled_from([np.float32, float]))

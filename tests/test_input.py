@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator
 
 from fastsvm._input import as_classes, as_matrix
+from fastsvm._scores import all_finite, linear_scores
+from fastsvm._sparse import is_canonical
 
 
 @pytest.mark.parametrize(
@@ -47,3 +50,37 @@ def test_a_frames_names_and_values_are_checked():
     with pytest.raises(ValueError, match="NaN"):
         as_matrix(X.assign(b=np.nan), estimator, reset=False)
     assert np.isnan(as_matrix(X.assign(b=np.nan), estimator, reset=False, finite=False)[0, 1])
+
+
+@pytest.mark.parametrize("n_scores", [1, 2, 7, 8, 9, 17, 40])
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sp.csr_array])
+def test_scores_match_numpy_in_any_company(n_scores, storage):
+    rng = np.random.default_rng(0)
+    for d in (1, 5, 16, 37):
+        X = rng.normal(size=(11, d)) * (rng.random((11, d)) < 0.6)
+        coef, intercept = rng.normal(size=(n_scores, d)), rng.normal(size=n_scores)
+        together = linear_scores(storage(X), coef, intercept, None)
+        assert together == pytest.approx(X @ coef.T + intercept, abs=1e-12)
+        assert_array_equal(linear_scores(storage(X[1:2]), coef, intercept, None), together[1:2])
+    with pytest.raises(ValueError, match="columns"):
+        linear_scores(X, coef[:, 1:], intercept, None)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "f2", ">f8"])
+def test_every_place_is_checked_for_nan(dtype):
+    values = np.full(41, np.finfo(dtype).max / 64, dtype)
+    assert all_finite(values)
+    for place in range(41):
+        for bad in (np.nan, -np.inf):
+            assert not all_finite(np.where(np.arange(41) == place, bad, values).astype(dtype))
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "value"),
+    [("indices", 0, -1), ("indices", 1, 0), ("indices", 5, 3), ("indptr", 1, 9), ("indptr", 1, -1)],
+)
+def test_unsound_csr_is_not_canonical(name, place, value):
+    X = sp.csr_array(np.ones((2, 3)))
+    assert is_canonical(X)
+    getattr(X, name)[place] = value
+    assert not is_canonical(X)

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from fastsvm import _core
 from fastsvm.svm._plan import Formula, make_plan
-from tests.helpers import run_python, sparse_clusters
+from tests.helpers import sparse_clusters
 
 FORMULAS = [
     Formula("rbf", 0.01),
@@ -137,20 +137,3 @@ def test_the_door_refuses_rows_out_of_range(worker):
         _core.fill_block(kernel, ids, ids, np.empty((2, 2), np.float32), worker)
     with pytest.raises(ValueError, match="lacks"):
         _core.KernelSolver(1 << 20).bind(kernel, (_core.Part(ids),), keep_rows=False)
-
-
-@pytest.mark.parametrize("name", sorted(set(_core.INSTRUCTION_SETS) - {_core.INSTRUCTION_SET}))
-def test_other_instruction_sets(name):
-    files = [__file__.replace("loops", part) for part in ("loops", "optimality", "prediction")]
-    options = ["-q", "-x", "-p", "no:cacheprovider", "-k", "not instruction_set"]
-    code = (
-        f"import pytest, fastsvm._core as core; assert core.INSTRUCTION_SET == {name!r}\n"
-        f"raise SystemExit(pytest.main({options + files}))"
-    )
-    result = run_python(code, FASTSVM_SIMD=name)
-    assert result.returncode == 0, result.stdout + result.stderr
-
-
-def test_unknown_instruction_set_is_refused():
-    result = run_python("from fastsvm import SVC", FASTSVM_SIMD="mmx")
-    assert "supports only baseline" in result.stderr

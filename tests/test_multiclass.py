@@ -125,7 +125,7 @@ def test_predictions_follow_probabilities(estimator):
 
 @each_wrapper
 @pytest.mark.parametrize("estimator", [fastsvm.SVC(gamma=0.3, tol=1e-8), GaussianNB()], ids=str)
-def test_weights_mean_repetition(wrapper, estimator):
+def test_a_class_without_weight_is_as_if_absent(wrapper, estimator):
     X, y = clusters(120, k=4)
     weights = np.arange(120) % 3 * (y != 2)
     want = wrapper(estimator).fit(X.repeat(weights, 0), y.repeat(weights)).predict(X)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from fastsvm import Adaline, Perceptron, SGDClassifier, Winnow
+from fastsvm import Adaline, MLPClassifier, Perceptron, SGDClassifier, Winnow
 from tests.helpers import clusters
 
 LOSSES = "log_loss modified_huber squared_hinge perceptron squared_error huber epsilon_insensitive"
@@ -287,3 +287,22 @@ def test_warm_start_goes_on_from_sparsified_weights():
     assert_array_equal(
         model.coef_, Perceptron(shuffle=False, max_iter=10, tol=None).fit(X, y).coef_
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (SGDClassifier(alpha=0), "alpha"),
+        (SGDClassifier("log_loss", learning_rate="pa1"), "hinge"),
+        (SGDClassifier(penalty="elasticnet", l1_ratio=None), "l1_ratio"),
+        (Perceptron(class_weight={0: 0, 1: 0}), "class_weight"),
+        (Winnow(1), "promotion"),
+        (MLPClassifier((3, 0)), "hidden_layer_sizes"),
+        (MLPClassifier((10**6, 10**9)), "memory"),
+        (MLPClassifier(solver="lbfgs", dropout=0.5), "dropout"),
+        (MLPClassifier(solver="sgd", learning_rate_init=1e200), "non-finite"),
+    ],
+)
+def test_bad_parameters_are_named(model, words):
+    with pytest.raises(ValueError, match=words):
+        model.fit(*clusters())

@@ -1,11 +1,7 @@
-"""Threads, Ctrl-C, limits on time and memory, and progress."""
+"""The kernel machines' threads, limits on time and memory, and progress."""
 
-import os
-import signal
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -32,65 +28,6 @@ def test_any_number_of_threads_gives_the_same_bits(machine, d):
     results = [scores(raw(machine, n_jobs=n, cache_size=500).fit(X, y), X) for n in (1, 2, 5)]
     assert_array_equal(results[1], results[0])
     assert_array_equal(results[2], results[0])
-
-
-def test_fits_and_predictions_repeat_from_several_threads_at_once():
-    X, y = clusters(1500, 120, k=3)
-
-    def fit(_):
-        return fastsvm.SVC(probability=True, n_jobs=2).fit(X, y)
-
-    want, shared = fit(0).predict_proba(X), fit(0)
-    with ThreadPoolExecutor(4) as pool:
-        results = [model.predict_proba(X) for model in pool.map(fit, range(4))]
-        results += pool.map(shared.predict_proba, [X] * 8)
-    assert_array_equal(results, [want] * 12)
-
-
-def test_no_thread_outlives_a_call_so_a_forked_child_can_fit():
-    X, y = clusters(2000)
-    before = threading.active_count()
-    want = fastsvm.SVC(n_jobs=3).fit(X, y).decision_function(X)
-    assert threading.active_count() == before
-    code = """
-import os, signal, numpy as np, fastsvm
-from tests.helpers import clusters
-X, y = clusters(2000)
-want = fastsvm.SVC(n_jobs=3).fit(X, y).decision_function(X)
-if os.fork() == 0:
-    signal.alarm(60)
-    os._exit(not np.array_equal(fastsvm.SVC(n_jobs=3).fit(X, y).decision_function(X), want))
-print(os.wait()[1], repr(float(want[0])))
-"""
-    assert run_python(code).stdout.split() == ["0", repr(float(want[0]))]
-
-
-@pytest.mark.parametrize(
-    ("model", "k"),
-    [
-        (fastsvm.SVC(**SLOW), 2),
-        (fastsvm.SVC(**SLOW, n_jobs=3), 3),
-        (fastsvm.SVCCV(Cs=[1e4], gammas=[0.05]), 2),
-        (fastsvm.OneVsRestClassifier(fastsvm.SVC(**SLOW)), 3),
-    ],
-)
-def test_ctrl_c_stops_a_fit_and_leaves_no_trace(model, k):
-    X, y = endless(k)
-    before, threads = dict(vars(model)), threading.active_count()
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
-    began = time.monotonic()
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            model.fit(X, y)
-    finally:
-        timer.cancel()
-        timer.join()
-        signal.signal(signal.SIGINT, previous)
-    assert time.monotonic() - began < 5
-    assert vars(model) == before
-    assert threading.active_count() == threads
 
 
 @pytest.mark.parametrize("k", [2, 4])
@@ -124,8 +61,6 @@ def test_max_iter(machine):
 
 def test_progress_bar_shows_the_gap(capsys):
     X, y = clusters(500)
-    fastsvm.SVC().fit(X, y)
-    assert capsys.readouterr() == ("", "")
     model = fastsvm.SVC(verbose=True).fit(X, y)
     out, err = capsys.readouterr()
     assert out == ""

@@ -17,6 +17,7 @@ from sklearn.utils import murmurhash3_32
 import fastsvm.feature_extraction.text as ours
 from bench.workloads import records
 from fastsvm.feature_extraction import _spelling
+from tests.helpers import assert_identical
 
 pytestmark = pytest.mark.filterwarnings("ignore:The parameter", "ignore:Your stop_words")
 
@@ -51,13 +52,6 @@ limits = st.fixed_dictionaries(
 )
 floats = st.sampled_from([np.float64, np.float32])
 norms = st.sampled_from(["l1", "l2", None])
-
-
-def assert_identical(X, expected):
-    expected = expected.sorted_indices()
-    assert (type(X), X.shape, X.dtype) == (type(expected), expected.shape, expected.dtype)
-    for part in ("indptr", "indices", "data"):
-        assert_array_equal(getattr(X, part), getattr(expected, part), strict=True)
 
 
 def assert_agree(name, documents, unseen, reference=(), **params):

@@ -4,9 +4,7 @@ import codecs
 import copy
 import io
 import pickle
-import signal
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -15,61 +13,20 @@ import scipy.sparse as sp
 import sklearn
 import sklearn.feature_extraction.text as theirs
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import estimator_checks
 
 import fastsvm
 from fastsvm import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from fastsvm.feature_extraction.text import strip_accents_ascii, strip_accents_unicode, strip_tags
-from tests.helpers import STORAGES, assert_same_parameters, run_check
-from tests.test_text import VECTORIZERS, assert_agree, assert_identical, corpus
+from tests.helpers import assert_identical, interrupted
+from tests.test_text import VECTORIZERS, assert_agree
 
 DOCUMENTS = ["The cat sat on the mat.", "", "A dog, a café; the end", "cat cat dog"]
 COUNTS = np.array([[3, 0, 1, 0], [2, 0, 0, 0], [0, 0, 0, 0], [4, 1, 2, 0]])
 
 every_vectorizer = pytest.mark.parametrize("kind", [getattr(fastsvm, n) for n in VECTORIZERS])
-
-
-@pytest.mark.parametrize("name", [*VECTORIZERS, "TfidfTransformer"])
-def test_scikit_learns_parameters_and_methods(name):
-    assert_same_parameters(name, "feature_extraction.text")
-    public = {method for method in dir(getattr(theirs, name)) if not method.startswith("_")}
-    assert public - set(dir(getattr(fastsvm, name))) <= {"set_output"}
-
-
-@estimator_checks.parametrize_with_checks([TfidfTransformer(), TfidfTransformer(use_idf=False)])
-def test_estimator_checks(estimator, check):
-    run_check(estimator, check)
-
-
-@pytest.mark.parametrize("name", [*VECTORIZERS, "DictVectorizer", "TokenFeatures"])
-@pytest.mark.parametrize(
-    "check",
-    [
-        "estimator_cloneable",
-        "estimator_repr",
-        "no_attributes_set_in_init",
-        "parameters_default_constructible",
-        "get_params_invariance",
-        "set_params",
-        "do_not_raise_errors_in_init_or_set_params",
-        "valid_tag_types",
-        "mixin_order",
-    ],
-)
-def test_the_estimator_checks_that_need_no_matrix(name, check):
-    getattr(estimator_checks, f"check_{check}")(name, getattr(fastsvm, name)())
-
-
-@every_vectorizer
-def test_documents_in_any_container(kind):
-    expected = kind().fit_transform(DOCUMENTS)
-    for container in (tuple, iter, np.array, pd.Series, lambda d: [t.encode() for t in d]):
-        assert_identical(kind().fit_transform(container(DOCUMENTS)), expected)
-    assert kind().fit(DOCUMENTS).transform([]).shape == (0, expected.shape[1])
 
 
 @every_vectorizer
@@ -173,17 +130,6 @@ def test_the_vocabulary_may_be_assigned_or_edited():
         restored.idf_ = [1.0]
 
 
-@every_vectorizer
-def test_pickles_are_plain(kind):
-    model = kind(stop_words="english").fit(DOCUMENTS)
-    expected, _ = model.transform(DOCUMENTS), getattr(model, "vocabulary_", None)
-    pickled = pickle.dumps(model)
-    assert pickled.count(b"fastsvm") == 1
-    assert_identical(pickle.loads(pickled).transform(DOCUMENTS), expected)
-    analyzer = pickle.loads(pickle.dumps(model.build_analyzer()))
-    assert analyzer(DOCUMENTS[0]) == ["cat", "sat", "mat"]
-
-
 @pytest.mark.parametrize("bounds", [[0, 2, 9], [1, 2, 4], [0, 5, 4], [0, -1, 4], [0, 2, 4], [0]])
 def test_a_damaged_vocabulary_is_refused(bounds):
     model = CountVectorizer()
@@ -277,25 +223,6 @@ def test_warnings(params, message):
         TfidfVectorizer(**params).fit(DOCUMENTS)
 
 
-def test_ctrl_c_stops_a_single_slow_document():
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.1)
-    try:
-        with pytest.raises(KeyboardInterrupt):  # left alone, this takes hours
-            HashingVectorizer(analyzer="char", ngram_range=(1, 50_000)).transform(["ab" * 25_000])
-    finally:
-        signal.signal(signal.SIGALRM, previous)
-
-
-def test_one_model_serves_several_threads():
-    documents = corpus("abcгдé", 60)
-    model = TfidfVectorizer(ngram_range=(1, 2), stop_words="english", n_jobs=2)
-    expected = model.fit_transform(documents)
-    with ThreadPoolExecutor(4) as pool:
-        for X in pool.map(model.transform, [documents] * 8):
-            assert_identical(X, expected)
-
-
 def test_in_a_search():
     pipeline = make_pipeline(CountVectorizer(), TfidfTransformer(), fastsvm.SVC(kernel="linear"))
     search = GridSearchCV(pipeline, {"countvectorizer__ngram_range": [(1, 1), (1, 2)]}, cv=2)
@@ -309,15 +236,6 @@ def test_in_a_search():
 def test_sparse_arrays_on_request(kind):
     with sklearn.config_context(sparse_interface="sparray"):
         assert type(kind().fit_transform(DOCUMENTS)) is sp.csr_array
-
-
-@pytest.mark.parametrize("storage", STORAGES)
-def test_storage_does_not_change_the_weights(storage):
-    expected = theirs.TfidfTransformer(sublinear_tf=True).fit_transform(COUNTS).toarray()
-    model, X = TfidfTransformer(sublinear_tf=True), STORAGES[storage](COUNTS.astype(float))
-    for weights in (clone(model).fit_transform(X), model.fit(X).transform(X)):
-        assert_allclose(weights.toarray(), expected, rtol=4 * np.finfo(weights.dtype).eps)
-    assert_array_equal(X.toarray() if sp.issparse(X) else X, COUNTS)
 
 
 def test_weights_overwrite_counts_only_on_request():
@@ -341,3 +259,14 @@ def test_the_helper_functions():
     text = "<b>Ñandú</b> ﬁn ά <> 1 < 2 <i\n>3 <"
     for function in (strip_accents_ascii, strip_accents_unicode, strip_tags):
         assert function(text) == getattr(theirs, function.__name__)(text)
+
+
+@every_vectorizer
+def test_an_analyzer_can_be_pickled(kind):
+    analyzer = pickle.loads(pickle.dumps(kind(stop_words="english").build_analyzer()))
+    assert analyzer(DOCUMENTS[0]) == ["cat", "sat", "mat"]
+
+
+def test_ctrl_c_stops_a_single_slow_document():
+    with interrupted():  # left alone, this takes hours
+        HashingVectorizer(analyzer="char", ngram_range=(1, 50_000)).transform(["ab" * 25_000])

@@ -1,9 +1,6 @@
 """Decision trees: every cut against brute force, agreement with scikit-learn, and invariances."""
 
-import os
 import pickle
-import signal
-import threading
 from itertools import combinations
 
 import numpy as np
@@ -16,12 +13,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bench.workloads import standard
 from fastsvm import DecisionTreeClassifier
-from tests.helpers import STORAGES, assert_same_parameters, clusters
+from tests.helpers import STORAGES, assert_same_tree, clusters
 
 
 def messy(n, k=3, seed=0, gaps=True):
@@ -36,12 +31,6 @@ def messy(n, k=3, seed=0, gaps=True):
     if gaps:
         X[:, 1:][rng.random((n, 6)) < 0.1 + 0.2 * (y[:, None] == 0)] = np.nan
     return X, y
-
-
-def assert_same_tree(model, other, but=()):
-    for name, array in vars(model.tree_).items():
-        if name not in but:
-            assert_allclose(array, getattr(other.tree_, name), 1e-9, 1e-12, err_msg=name)
 
 
 def costs(sums, criterion):
@@ -97,16 +86,6 @@ def assert_cuts_are_best(model, X, y, weights, categorical=()):
             if best > np.mean(gains) + 1e-8:
                 ties = sides[cost < cost.min() + 1e-8]
                 assert ratio >= best / entropy(ties, axis=1).max() - 1e-4
-
-
-@parametrize_with_checks([DecisionTreeClassifier(), DecisionTreeClassifier(criterion="gain_ratio")])
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_estimator_checks(estimator, check):
-    check(estimator)
-
-
-def test_scikit_learns_parameters():
-    assert_same_parameters("DecisionTreeClassifier", "tree")
 
 
 @settings(max_examples=60)
@@ -217,18 +196,6 @@ def test_the_pruning_path_is_scikit_learns_and_each_alpha_gives_its_tree():
 VARIANTS = [{}, {"splitter": "random"}, {"max_features": 2}, {"criterion": "gain_ratio"}]
 
 
-@pytest.mark.parametrize("params", VARIANTS, ids=str)
-def test_storage_changes_nothing(params):
-    X, y = clusters(80, k=3)
-    X = np.clip(np.round(2 * X + 1), 0, None)
-    X[:, 0] = np.minimum(X[:, 0], 1)
-    want = DecisionTreeClassifier(**params).fit(X, y)
-    for store in STORAGES.values():
-        model = DecisionTreeClassifier(**params).fit(store(X), y)
-        assert_same_tree(model, want)
-        assert_array_equal(model.apply(store(X)), want.apply(X))
-
-
 @pytest.mark.parametrize("params", [*VARIANTS, {"max_leaf_nodes": 50}], ids=str)
 def test_threads_and_sparse_storage_change_nothing_in_a_large_tree(params):
     X, y = messy(30_000)
@@ -245,7 +212,7 @@ def test_threads_and_sparse_storage_change_nothing_in_a_large_tree(params):
 @pytest.mark.parametrize(
     "params", [*VARIANTS, {"class_weight": "balanced"}, {"categorical_features": [1]}], ids=str
 )
-def test_weights_mean_repetition(params):
+def test_weights_mean_repetition_with_gaps_and_categories(params):
     X, y = messy(300)
     weights = np.random.default_rng(0).integers(0, 4, 300)
     model = DecisionTreeClassifier(**params).fit(X, y, weights)
@@ -434,28 +401,6 @@ def test_a_node_can_be_made_a_leaf_by_hand():
     model = DecisionTreeClassifier().fit(X, y)
     model.tree_.children_left[0] = model.tree_.children_right[0] = -1
     assert_allclose(model.predict_proba(X), 0.5)
-
-
-def endless():
-    """A chain of 300,000 cuts, each of which visits all the rows that are left."""
-    return np.arange(300_000.0)[:, None], np.arange(300_000) % 2
-
-
-def test_max_time_leaves_a_usable_tree():
-    X, y = endless()
-    with pytest.warns(ConvergenceWarning, match="max_time"):
-        model = DecisionTreeClassifier(max_time=0.05).fit(X, y)
-    assert model.get_n_leaves() < 100_000
-    assert_allclose(model.predict_proba(X[::1000]).sum(axis=1), 1)
-
-
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_a_fit(n_jobs):
-    model, data = DecisionTreeClassifier(n_jobs=n_jobs), endless()
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(*data)
-    assert not hasattr(model, "tree_")
 
 
 def test_the_published_accuracy_on_fashion_mnist(real_data):

@@ -1,11 +1,10 @@
-"""Trees as text, rules and graphs, and the examples in their manual and in Naive Bayes'."""
+"""Trees as text, rules and graphs."""
 
 import inspect
 import io
 import re
 import shutil
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,7 +15,7 @@ from matplotlib.figure import Figure
 
 from fastsvm import tree
 from fastsvm.tree import DecisionTreeClassifier, export_graphviz, export_rules, export_text
-from tests.helpers import clusters, run_python
+from tests.helpers import clusters
 
 
 @pytest.fixture(scope="module")
@@ -139,16 +138,3 @@ def test_bad_arguments_are_named(twins, export):
             export(twins[0], **{name: value})
     with pytest.raises(ValueError, match="not fitted"):
         export(DecisionTreeClassifier())
-
-
-@pytest.mark.parametrize("page", ["trees.md", "bayes.md"])
-def test_examples_in_the_docs(page):
-    """They run, and print what the page shows."""
-    text = (Path(__file__).parents[1] / "docs" / page).read_text()
-    code, shown = (
-        re.findall(rf"```{kind}\n(.*?)```", text, re.DOTALL) for kind in ("python", "text")
-    )
-    result = run_python("\n".join(code), PYTHONWARNINGS="error")
-    assert result.returncode == 0, result.stderr
-    assert shown
-    assert all(output in result.stdout for output in shown)

@@ -1,35 +1,20 @@
-"""What the batch linear models owe every caller."""
+"""The batch linear models' warm starts, probabilities and shared passes."""
 
-import os
 import pickle
-import signal
-import threading
-import time
 import tracemalloc
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.metrics import log_loss
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastsvm import LinearSVC, LinearSVR, LogisticRegression, OneVsRestClassifier
-from fastsvm._core import INSTRUCTION_SETS
-from fastsvm._scores import all_finite, linear_scores
-from fastsvm._sparse import is_canonical
 from tests.helpers import (
-    STORAGES,
-    assert_same_parameters,
     clusters,
-    run_check,
-    run_python,
-    scores,
-    sparse_clusters,
 )
 
 MODELS = [
@@ -48,46 +33,6 @@ def fitted(model, X, y, weights=None, **params):
     return clone(model).set_params(**params).fit(X, y, weights)
 
 
-def expected_failures(model):
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    reason = "scores agree to 4e-9, where 1e-9 is asked"
-    return dict.fromkeys(names, reason) if getattr(model, "l1_ratio", 0) else {}
-
-
-@parametrize_with_checks(
-    [*MODELS[:2], *MODELS[3:], OneVsRestClassifier(LogisticRegression())],
-    expected_failed_checks=expected_failures,
-)
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_estimator_checks(estimator, check):
-    run_check(estimator, check, tol=1e-14)
-
-
-def test_scikit_learns_parameters():
-    assert_same_parameters("LinearSVC", "svm", but=["intercept_scaling"])
-    assert_same_parameters("LinearSVR", "svm", but=["intercept_scaling"])
-    assert_same_parameters("LogisticRegression", "linear_model", but=["intercept_scaling"])
-
-
-@pytest.mark.parametrize("storage", STORAGES)
-def test_storage_changes_nothing(storage):
-    X, y = clusters(60, 11, 3)
-    X = np.maximum(np.round(2 * X), 0)
-    for model in MODELS[::2]:
-        got = scores(fitted(model, STORAGES[storage](X), y), STORAGES[storage](X))
-        assert got == pytest.approx(scores(fitted(model, X, y), X), abs=1e-2)
-
-
-@each_model
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_weights_mean_repetition(model, n_classes):
-    X, y = clusters(60, 4, n_classes)
-    weights = np.random.default_rng(0).integers(0, 4, 60)
-    params = {"tol": 1e-9} | ({"class_weight": "balanced"} if is_classifier(model) else {})
-    repeated = fitted(model, X.repeat(weights, 0), y.repeat(weights), **params)
-    assert fitted(model, X, y, weights, **params).coef_ == pytest.approx(repeated.coef_, abs=1e-4)
-
-
 @pytest.mark.parametrize("model", [m for m in MODELS if is_classifier(m)], ids=repr)
 @pytest.mark.parametrize("fit_intercept", [False, True])
 def test_a_class_without_weight_keeps_its_place_and_never_wins(model, fit_intercept):
@@ -104,23 +49,10 @@ def test_a_class_without_weight_keeps_its_place_and_never_wins(model, fit_interc
 
 
 @each_model
-def test_degenerate_input_has_an_answer(model):
-    assert np.isfinite(
-        scores(fitted(model, sp.csr_array((6, 3)), np.arange(6) % 3), np.eye(3))
-    ).all()
+def test_constant_columns_get_no_weight_and_single_rows_are_learnt(model):
     constant = fitted(model, np.full((7, 2), 3.0), np.arange(7) % 2)
     assert constant.coef_ == pytest.approx(0, abs=1e-3)
     assert fitted(model, 10 * np.eye(3), [0, 1, 2]).score(10 * np.eye(3), [0, 1, 2]) > 0.99
-
-
-@each_model
-def test_overflow_is_an_error_that_keeps_the_last_model(model):
-    X, y = clusters()
-    model = fitted(model, X, y)
-    before = scores(model, X)
-    with pytest.raises(ValueError, match="overflows"):
-        model.fit(X * 1e200, y)
-    assert_array_equal(scores(model, X), before)
 
 
 @pytest.mark.parametrize(
@@ -153,103 +85,9 @@ def test_warm_starts_add_up_and_end_at_the_same_optimum(model):
     assert warm.fit(X[:, :2], y).coef_.shape[-1] == 2
 
 
-@each_model
-def test_runs_repeat_to_the_bit_from_several_threads(model):
-    X, y = sparse_clusters(3000, 100, 3)
-    results = []
-
-    def fit():
-        results.append(fitted(model, sp.csr_array(X), y, n_jobs=3, tol=1e-2).coef_.tobytes())
-
-    threads = [threading.Thread(target=fit) for _ in range(3)]
-    [thread.start() for thread in threads]
-    [thread.join() for thread in threads]
-    assert len(results) == 3
-    assert len(set(results)) == 1
-
-
-def slow_problems():
-    X, y = clusters(6000, 300, 12, gap=3)
-    return [
-        (LinearSVC(loss="hinge", C=100, tol=1e-12), X, y),
-        (LinearSVC(multi_class="crammer_singer", C=100, tol=1e-12), X, y),
-        (LogisticRegression(l1_ratio=1, C=100, tol=1e-12), X, y),
-    ]
-
-
-@pytest.mark.parametrize("case", range(3))
-def test_max_time_and_ctrl_c(case):
-    model, X, y = slow_problems()[case]
-    with pytest.warns(ConvergenceWarning, match="max_time"):
-        assert fitted(model, X, y, max_time=0.05).score(X, y) > 0.3
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-    began = time.monotonic()
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(X, y)
-    assert time.monotonic() - began < 3
-    assert not hasattr(model, "coef_")
-
-
 def test_progress_bar_shows_the_gap(capsys):
     LogisticRegression(verbose=1).fit(*clusters())
     assert "gap" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("model", [LinearSVC(loss="hinge"), LogisticRegression()], ids=repr)
-def test_memory_mapped_input_is_not_copied(model, tmp_path):
-    X, y = clusters(40_000, 200)
-    np.save(tmp_path / "X.npy", X.astype(np.float32))
-    X = np.load(tmp_path / "X.npy", mmap_mode="r")
-    tracemalloc.start()
-    fitted(model, X, y, n_jobs=2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 3
-
-
-@pytest.mark.parametrize("name", INSTRUCTION_SETS[:-1])
-def test_every_instruction_set(name):
-    code = "import pytest, sys; sys.exit(pytest.main(['-qx', '-p', 'no:cacheprovider', {}]))"
-    files = [
-        __file__.replace("_contract", ""),
-        f"{__file__}::test_scores_match_numpy_in_any_company",
-    ]
-    result = run_python(code.format(", ".join(map(repr, files))), FASTSVM_SIMD=name)
-    assert result.returncode == 0, result.stdout[-2000:]
-
-
-@pytest.mark.parametrize("n_scores", [1, 2, 7, 8, 9, 17, 40])
-@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sp.csr_array])
-def test_scores_match_numpy_in_any_company(n_scores, storage):
-    rng = np.random.default_rng(0)
-    for d in (1, 5, 16, 37):
-        X = rng.normal(size=(11, d)) * (rng.random((11, d)) < 0.6)
-        coef, intercept = rng.normal(size=(n_scores, d)), rng.normal(size=n_scores)
-        together = linear_scores(storage(X), coef, intercept, None)
-        assert together == pytest.approx(X @ coef.T + intercept, abs=1e-12)
-        assert_array_equal(linear_scores(storage(X[1:2]), coef, intercept, None), together[1:2])
-    with pytest.raises(ValueError, match="columns"):
-        linear_scores(X, coef[:, 1:], intercept, None)
-
-
-@pytest.mark.parametrize("dtype", ["f4", "f8", "f2", ">f8"])
-def test_every_place_is_checked_for_nan(dtype):
-    values = np.full(41, np.finfo(dtype).max / 64, dtype)
-    assert all_finite(values)
-    for place in range(41):
-        for bad in (np.nan, -np.inf):
-            assert not all_finite(np.where(np.arange(41) == place, bad, values).astype(dtype))
-
-
-@pytest.mark.parametrize(
-    ("name", "place", "value"),
-    [("indices", 0, -1), ("indices", 1, 0), ("indices", 5, 3), ("indptr", 1, 9), ("indptr", 1, -1)],
-)
-def test_unsound_csr_is_not_canonical(name, place, value):
-    X = sp.csr_array(np.ones((2, 3)))
-    assert is_canonical(X)
-    getattr(X, name)[place] = value
-    assert not is_canonical(X)
 
 
 def test_feature_selection():
@@ -318,3 +156,22 @@ def test_sparsified_weights_predict_the_same():
     before = model.predict_proba(X)
     assert_array_equal(model.sparsify().predict_proba(X), before)
     assert_array_equal(model.densify().predict_proba(X), before)
+
+
+@pytest.mark.parametrize("model", [MODELS[1], MODELS[3], LogisticRegression(l1_ratio=1)], ids=repr)
+def test_a_fit_that_runs_out_of_time_has_learnt_something(model):
+    X, y = clusters(6000, 300, 12, gap=3)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        assert fitted(model, X, y, C=100, tol=1e-12, max_time=0.05).score(X, y) > 0.3
+
+
+@pytest.mark.parametrize("model", [LinearSVC(loss="hinge"), LogisticRegression()], ids=repr)
+def test_memory_mapped_input_is_not_copied(model, tmp_path):
+    X, y = clusters(40_000, 200)
+    np.save(tmp_path / "X.npy", X.astype(np.float32))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    tracemalloc.start()
+    fitted(model, X, y, n_jobs=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 3
