@@ -16,6 +16,13 @@ def _libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _hand_over() -> None:
+    """threadpoolctl 3.8 ignores every other thread until the last one to set a limit says this."""
+    for library in _libraries().lib_controllers:
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
 class _Limit:
     """The limit is process-wide, so the first holder sets it and the last one lifts it."""
 
@@ -24,9 +31,13 @@ class _Limit:
         self._limiter: Any = None
         os.register_at_fork(after_in_child=self._forget_holders)
 
+    def _lift(self) -> None:
+        self._limiter.restore_original_limits()
+        _hand_over()
+
     def _forget_holders(self) -> None:
         if self._holders:
-            self._limiter.restore_original_limits()
+            self._lift()
         self._lock, self._holders = Lock(), 0
 
     @contextmanager
@@ -34,6 +45,7 @@ class _Limit:
         with self._lock:
             if not self._holders:
                 self._limiter = _libraries().limit(limits=1)
+                _hand_over()
             self._holders += 1
         try:
             yield
@@ -41,7 +53,7 @@ class _Limit:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._limiter.restore_original_limits()
+                    self._lift()
 
 
 one_blas_thread = _Limit()
