@@ -40,3 +40,10 @@ def all_finite(values: Array) -> bool:
         return not _linear_core.any_exponent_full(words, values.itemsize == 8)
     with np.errstate(over="ignore", invalid="ignore"):
         return math.isfinite(values.sum())
+
+
+def put_ahead(shares: Floats, winners: Array) -> Floats:
+    """Where probabilities have saturated and tie, let each row's winner lead by a rounding step."""
+    tied = np.flatnonzero(shares.argmax(axis=1) != winners)
+    shares[tied, winners[tied]] = np.nextafter(shares[tied].max(axis=1), 1)
+    return shares

@@ -76,9 +76,7 @@ class OneVsOneClassifier(Wrapper):
         X = as_items(X)
         self.classes_, codes = chunk_classes(y, count(X), classes, self)
         self.pairwise_indices_ = None
-        members = vars(self).get("estimators_") or [
-            clone(self.estimator) for _ in pair_list(self.n_classes_)
-        ]
+        members = self._members_to_update(len(pair_list(self.n_classes_)))
         return self._train(members, "partial_fit", X, codes, sample_weight, classes=[0, 1])
 
     def _train(

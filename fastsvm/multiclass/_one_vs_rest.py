@@ -16,6 +16,7 @@ from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_indicator, as_items, as_weights, chunk_classes, count
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._remote import suited_to
+from fastsvm._scores import put_ahead
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._ensemble import fit_linear_ensemble, shares_passes
 from fastsvm.multiclass._wrapper import RULES, Wrapper, members_have
@@ -100,7 +101,7 @@ class OneVsRestClassifier(Wrapper):
         self.classes_, keys = chunk_classes(y, count(X), classes, self)
         self.multilabel_, positive = False, self._labellers()
         self.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(self.classes_)
-        members = vars(self).get("estimators_") or [clone(self.estimator) for _ in positive]
+        members = self._members_to_update(len(positive))
         return self._train(members, "partial_fit", X, keys, positive, sample_weight, classes=[0, 1])
 
     def _labellers(self) -> list[Labeller]:
@@ -159,8 +160,9 @@ class OneVsRestClassifier(Wrapper):
             return chances
         if self.n_classes_ == 2:
             return np.column_stack([1 - chances, chances])
+        winners = self._untied(X, chances).argmax(axis=1)
         chances[~chances.any(axis=1)] = 1
-        return chances / chances.sum(axis=1, keepdims=True)
+        return put_ahead(chances / chances.sum(axis=1, keepdims=True), winners)
 
     def _chances(self, X: MatrixLike) -> Floats:
         if self._ensemble is not None:

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
@@ -48,10 +49,11 @@ def fit_member(member: Any, method: str, X: Any, y: Array, weights: Any, **optio
     seen = y if weights is None else y[weights > 0]
     if method == "fit" and (not len(seen) or seen.min() == seen.max()):
         return ConstantMember(int(seen.max(initial=0)))
+    if not len(seen):
+        return member if hasattr(member, "classes_") else ConstantMember()
     if weights is not None:
         options["sample_weight"] = weights
-    if len(y):
-        getattr(member, method)(X, y, **options)
+    getattr(member, method)(X, y, **options)
     return member
 
 
@@ -86,6 +88,14 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """A fitted member if there is one, else the estimator."""
         members = getattr(self, "estimators_", [])
         return next((m for m in members if not isinstance(m, ConstantMember)), self.estimator)
+
+    def _members_to_update(self, total: int) -> list[Any]:
+        """Copies, so that a chunk which fails at a later member changes no earlier one."""
+        members = vars(self).get("estimators_") or [ConstantMember()] * total
+        return [
+            clone(self.estimator) if isinstance(member, ConstantMember) else deepcopy(member)
+            for member in members
+        ]
 
     def _settings(self) -> dict[str, Any]:
         """The wrapper's own say over a shared fit."""

@@ -10,6 +10,7 @@ from fastsvm import _parameters as rules
 from fastsvm._chances import log_sigmoid, softmax
 from fastsvm._core import Loss, Schedule
 from fastsvm._epochs import LEAST_RATE
+from fastsvm._scores import put_ahead
 from fastsvm._typing import Floats, MatrixLike
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density, penalised
 from fastsvm.linear_model._online._learner import MOST_PULL, Examples, Rule
@@ -179,10 +180,7 @@ class SGDClassifier(OnlineClassifier):
             shares = np.clip(scores, -1, 1) + 1
             shares[~shares.any(axis=1)] = 1
             shares /= shares.sum(axis=1, keepdims=True)
-        winners = scores.argmax(axis=1)
-        tied = np.flatnonzero(shares.argmax(axis=1) != winners)  # where estimates have saturated
-        shares[tied, winners[tied]] = np.nextafter(shares[tied].max(axis=1), 1)
-        return shares
+        return put_ahead(shares, scores.argmax(axis=1))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: MatrixLike) -> Floats:
