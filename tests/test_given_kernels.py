@@ -71,6 +71,8 @@ def test_a_callable_takes_rows_of_any_kind():
         (lambda A, B: A[:, :1], ValueError, "returned shape"),
         (lambda A, B: np.full((len(A), len(B)), np.nan), ValueError, "NaN"),
         (lambda A, B: A[:, :1] - B[:, 0], ValueError, "not symmetric"),
+        (lambda A, B: np.triu(A @ B.T) + np.triu(A @ B.T, 1).T, ValueError, "other rows"),
+        (lambda A, B: A @ B.T / A.var(), ValueError, "other rows"),
         (lambda A, B: rbf(A, B) if len(A) <= 64 else {}["late"], KeyError, "late"),
         ("precomputed", ValueError, "square"),
     ],

@@ -55,11 +55,19 @@ def _peak(sample: Floats) -> float:
 
 
 def callable_kernel(function: KernelFunction, X: Any) -> _core.Kernel:
-    some = take(X, evenly(count(X), SAMPLE_ROWS))
+    ids = evenly(count(X), SAMPLE_ROWS)
+    some, again = take(X, ids), np.arange(len(ids))[::-1] // 2
+    sample = call(function, some, some)
+    peak = _peak(sample)
+    other = call(function, take(X, ids[again]), some)
+    if np.abs(other - sample[again]).max() > MAX_ASYMMETRY * peak:
+        raise ValueError(
+            "The kernel's value for two rows depends on the other rows in the call. It is called "
+            "for blocks, so it must not assume that both arguments are the same, or take a scale "
+            "from them. Otherwise pass its matrix with kernel='precomputed'."
+        )
     return _core.CallableKernel(
-        lambda down, across: _blocks(function, X, down, X, across),
-        count(X),
-        _peak(call(function, some, some)),
+        lambda down, across: _blocks(function, X, down, X, across), count(X), peak
     )
 
 
