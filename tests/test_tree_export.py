@@ -82,8 +82,10 @@ def test_names_stay_text_in_a_graph(special):
 
 def test_plot_tree_draws_boxes_that_do_not_overlap(twins):
     ax = Figure().subplots()
-    boxes = tree.plot_tree(twins[0], ax=ax, filled=True, feature_names=["$\\bad$"] * 4)
+    *boxes, yes, no = tree.plot_tree(twins[0], ax=ax, filled=True, feature_names=["$\\bad$"] * 4)
     ax.figure.savefig(io.BytesIO())
+    assert (yes.get_text().strip(), no.get_text().strip()) == ("True", "False")
+    assert yes.get_position() < no.get_position()
     assert len(boxes) == twins[0].tree_.node_count
     extents = [box.get_bbox_patch().get_window_extent() for box in boxes]
     assert all(extent.count_overlaps(extents) == 1 for extent in extents)

@@ -163,7 +163,7 @@ def plot_tree(
     """Draw the tree with matplotlib, with the options of scikit-learn's function.
 
     Rows that meet a box's condition go left. Returns the boxes, whose text is sized to fit
-    unless `fontsize` is given.
+    unless `fontsize` is given, and then the words on the root's two branches.
     """
     boxes = Boxes(dict(locals()))
     if ax is None:
@@ -203,4 +203,9 @@ def plot_tree(
         size = 0.8 * drawn[0].get_fontsize() * (room / needed).min()
         for box in drawn.values():
             box.set_fontsize(max(size, 1))
-    return list(drawn.values())
+    sides = [node for node, parent, _ in boxes.nodes if parent == 0]
+    answers = [
+        ax.text((across[0] + across[node]) / 2, 0.5, text, ha=side, size=drawn[0].get_fontsize())
+        for node, text, side in zip(sides, ("True  ", "  False"), ("right", "left"), strict=False)
+    ]
+    return [*drawn.values(), *answers]
