@@ -216,8 +216,12 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if weights.min() < 0:
         raise ValueError(f"sample_weight[{weights.argmin()}] is negative: {weights.min()}.")
-    if not weights.any():
+    with np.errstate(over="ignore"):
+        total = weights.sum()
+    if total == 0:
         raise ValueError("Sample weights must contain at least one non-zero number.")
+    if total == np.inf:
+        raise ValueError("The sum of sample_weight is too large for float64; scale it down.")
     return weights
 
 

@@ -31,10 +31,10 @@ def number(wording: str, allows: Callable[[Any], bool]) -> Rule:
     return Rule(wording, lambda value: isinstance(value, Real) and allows(value))
 
 
-def integer_from(least: int) -> Rule:
+def integer_from(least: int, most: float = math.inf) -> Rule:
     return Rule(
-        f"an integer of at least {least}",
-        lambda value: isinstance(value, Integral) and int(value) >= least,
+        f"an integer of at least {least}" + (f" and at most {most}" if most < math.inf else ""),
+        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
     )
 
 

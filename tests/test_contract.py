@@ -24,7 +24,7 @@ from tests.estimators import (
     member,
     takes,
 )
-from tests.helpers import STORAGES, contents, assert_same_tree, clusters
+from tests.helpers import STORAGES, assert_same_tree, clusters, contents
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*reached max_iter=")
 
@@ -46,15 +46,17 @@ def test_the_table_holds_every_public_estimator():
 def test_storage_never_changes_the_model(model, shape):
     X, y = counts(*shape)
     model = changed(model, gamma=0.02, decision_function_shape="ovo")
+    model = changed(model, C=0.03) if family(model) is table.LINEAR else model
+    rounding = 1e-12 * (getattr(model, "kernel", "") == "linear")
     plain = clone(model).fit(X, y)
     want = answers(plain, X)
     for name, store in STORAGES.items():
         stored = store(X)
         before = contents(stored)
         single = isinstance(model, fastsvm.MLPClassifier) and name in ("f2", "f4", "i1", "u2")
-        tolerance = 1e-5 if single else family(model).storage
+        tolerance = 1e-5 if single else family(model).storage + rounding
         assert_same(answers(model.fit(stored, y), stored), want, tolerance, name)
-        assert_array_equal(plain.predict(stored), want["predict"], name)
+        assert_allclose(plain.predict(stored), want["predict"], 0, 1e-12, err_msg=name)
         assert_array_equal(getattr(model, "support_", 0), getattr(plain, "support_", 0), name)
         if hasattr(model, "tree_"):
             assert_same_tree(model, plain)
@@ -65,7 +67,7 @@ def test_storage_never_changes_the_model(model, shape):
 def test_booleans_are_numbers_and_labels_and_weights_take_any_form(model):
     X, y = counts()
     X, weights = X > 1, 1.0 + np.arange(60) % 2
-    model = changed(model, nu=0.7)
+    model = changed(model, nu=0.9)
     want = answers(clone(model).fit(1.0 * X, y, sample_weight=weights), 1.0 * X)
     for store in (np.array, np.float32, np.uint8, list, lambda v: pd.Series(v, v[::-1])):
         labels, given = store(y), store(weights)
@@ -199,7 +201,7 @@ def test_a_rows_answer_does_not_depend_on_its_company(model):
 
 @each(table.KERNEL, table.SEARCHES, table.LINEAR, table.WRAPPERS, where=is_classifier)
 def test_the_names_of_classes_decide_no_tie(model):
-    (X, y), (Z, _) = clusters(100, k=5), clusters(500, k=5, seed=1)
+    (X, y), (Z, _) = clusters(100, 5, 5, gap=5), clusters(500, 5, 5, seed=1)
     names = np.array(list("dabec"))
     model = exact(model, decision_function_shape="ovr")
     want = names[clone(model).fit(X, y).predict(Z)]

@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 import fastsvm
 from tests.estimators import EXTRACTORS, VECTORIZERS, WEIGHTING, changed, counts, each
-from tests.helpers import STORAGES, contents, assert_identical, interrupted
+from tests.helpers import STORAGES, assert_identical, contents, interrupted
 
 DOCUMENTS = ["The cat sat on the mat.", "", "A dog, a café; the end", "cat cat dog"]
 each_model = each(VECTORIZERS, EXTRACTORS)

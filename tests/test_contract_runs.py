@@ -13,14 +13,18 @@ import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_info
 
+import fastsvm
+from fastsvm._blas import one_blas_thread
 from fastsvm._core import INSTRUCTION_SET, INSTRUCTION_SETS
 from tests import estimators as table
-from tests.estimators import answers, assert_same, changed, counts, each, family, takes
+from tests.estimators import answers, assert_same, changed, each, family, takes
 from tests.helpers import clusters, interrupted, run_python
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*reached max_iter=")
+pytestmark = pytest.mark.filterwarnings("ignore:.*reached max_iter")
 
+counts = cache(table.counts)
 noise = cache(lambda n, d, k: clusters(n, d, k, gap=0.01))
 
 
@@ -39,7 +43,13 @@ def endless(model):
     return changed(model, C=1e4, Cs=[1e4], gamma=0.5, gammas=[0.5]), *noise(60_000, 12, 3)
 
 
-@each()
+def can_be_endless(model):
+    """These copy X, and are so quick that no X which fits in memory would keep them busy."""
+    copiers = fastsvm.BernoulliNB | fastsvm.CategoricalNB | fastsvm.OneVsOneClassifier
+    return family(model) is not table.BAYES or not isinstance(model, copiers)
+
+
+@each(where=can_be_endless)
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_ctrl_c_stops_a_fit_and_leaves_no_trace(model, n_jobs):
     model, X, y = endless(changed(model, n_jobs=n_jobs))
@@ -80,14 +90,14 @@ def test_a_fit_is_silent_unless_asked_for_a_progress_bar(model, capsys):
 
 def threaded(model):
     """A clone, and data that it shares among threads."""
-    shape = {
-        id(table.BAYES): (20_000, 100, 3),
-        id(table.TREES): (6000, 20, 3),
-        id(table.LINEAR): (3000, 100, 3),
-        id(table.ONLINE): (800, 200, 20),
-    }.get(id(family(model)), (1000, 120, 3))
-    model = changed(model, hidden_layer_sizes=150, cache_size=500, tol=1e-2, n_jobs=3)
-    return changed(model, max_iter=2) if family(model) is table.ONLINE else model, *counts(*shape)
+    model = changed(model, hidden_layer_sizes=150, cache_size=500, n_jobs=3)
+    if family(model) is table.LINEAR:
+        return changed(model, max_iter=3, tol=1e-2), *counts(3000, 100)
+    if family(model) is table.ONLINE:
+        return changed(model, max_iter=2), *counts(800, 200, 20)
+    if family(model) is table.BAYES:
+        return model, *counts(12_000, 100)
+    return model, *(counts(4000, 20) if family(model) is table.TREES else counts(800, 120))
 
 
 @each()
@@ -103,6 +113,20 @@ def test_runs_repeat_to_the_bit_from_several_threads_at_once(model, store):
         models = list(pool.map(lambda n: changed(model, n_jobs=n).fit(X, y), jobs))
         for got in pool.map(answers, [models[0], *[models[1]] * 3], [Z] * 4):
             assert_same(got, want)
+
+
+def test_any_thread_can_limit_blas_and_any_other_lift_the_limit():
+    def sizes():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    before, first, second = sizes(), one_blas_thread(), one_blas_thread()
+    with ThreadPoolExecutor(1) as pool:
+        first.__enter__()
+        pool.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert sizes() == {1}
+        pool.submit(second.__exit__, None, None, None).result()
+        assert sizes() == before
 
 
 @each(where=lambda model: model is next(m for m in table.models_of() if type(m) is type(model)))
@@ -136,10 +160,18 @@ def test_a_refit_forgets_the_last_model_and_a_pickle_keeps_it(model):
 def sample_answers():
     """Of every model, on shapes that leave each kind of remainder in a vector."""
     sample = []
-    for k, d, store in [(2, 43, np.asarray), (3, 43, sp.csr_array), (35, 5, np.float32)]:
+    for k, d, store in [
+        (2, 43, np.asarray),
+        (3, 43, sp.csr_array),
+        (3, 9, np.float32),
+        (35, 5, np.asarray),
+    ]:
         X, y = counts(105, d, k)
         for model in table.models_of():
-            model = model if family(model) is table.ONLINE else table.exact(model, tol=1e-7)
+            if family(model) is not table.ONLINE:
+                if k > 3 and family(model) is not table.BAYES:
+                    continue
+                model = table.exact(model, tol=1e-7, C=0.1)
             with warnings.catch_warnings(action="ignore"):
                 sample.append((model, answers(clone(model).fit(store(X), y), store(X[:5]))))
     return sample

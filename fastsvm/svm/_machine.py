@@ -36,7 +36,7 @@ RULES = {
     "cache_size": rules.NONE | rules.POSITIVE_OR_INFINITE,
     "coef0": rules.FINITE,
     "decision_function_shape": rules.one_of("ovr", "ovo"),
-    "degree": rules.integer_from(0),
+    "degree": rules.integer_from(0, most=2**31 - 1),
     "epsilon": rules.NON_NEGATIVE,
     "gamma": rules.one_of("scale", "auto") | rules.NON_NEGATIVE,
     "kernel": rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | rules.CALLABLE,
