@@ -6,6 +6,7 @@ from typing import Any
 
 import sklearn.svm
 from sklearn.datasets import load_digits, make_blobs
+from sklearn.metrics import log_loss
 
 import fastsvm
 from bench.contest import Contest, Prepare
@@ -39,17 +40,15 @@ def contest(
 
         return prepare
 
-    def accuracy(data: Data, result: Any) -> float:
-        labels = result if one_row else result.predict(data.X_test[:CALLS])
-        return float(100 * (labels == data.y_test[:CALLS]).mean())
+    def quality(data: Data, result: Any) -> float:
+        """Minus the log loss of a calibrated model; else accuracy, with ties settled alike."""
+        X, y = data.X_test[:CALLS], data.y_test[:CALLS]
+        if params.get("probability"):
+            return -float(log_loss(y, result.predict_proba(X)))
+        labels = result if one_row else result.set_params(break_ties=False).predict(X)
+        return float(100 * (labels == y).mean())
 
-    return Contest(
-        load,
-        entrant(fastsvm),
-        {"scikit-learn": entrant(sklearn.svm)},
-        accuracy,
-        lambda a, b: a > b - 2,
-    )
+    return Contest(load, entrant(fastsvm), {"scikit-learn": entrant(sklearn.svm)}, quality)
 
 
 CONTESTS = {
