@@ -1,5 +1,6 @@
 """Data past memory: mapped input, and fits that outlive their process."""
 
+import errno
 import os
 import signal
 import sys
@@ -217,6 +218,19 @@ def test_another_file_is_refused_and_kept(tmp_path):
         with pytest.raises(ValueError, match="damaged"):
             fastsvm.SVC().fit(X, y, checkpoint=path)
         assert path.read_bytes() == before
+
+
+def test_a_full_disk_does_not_end_the_fit(tmp_path, monkeypatch):
+    def sync(_):
+        if (tmp_path / "fit").exists():
+            raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr(os, "fsync", sync)
+    X, y = clusters(500)
+    with pytest.warns(UserWarning, match="could not be updated: No space left"):
+        model = fastsvm.SVC().fit(X, y, checkpoint=tmp_path / "fit", checkpoint_every=0)
+    assert_optimal(model, X, y)
+    assert os.listdir(tmp_path) == ["fit"]
 
 
 def test_bad_checkpoint_arguments(tmp_path):

@@ -10,6 +10,7 @@ import math
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -86,7 +87,7 @@ class Checkpoint:
         try:
             yield resume
         finally:
-            self._write()
+            self._write_or_warn()
 
     def _observer(self, index: int, bench: Bench, limit: float) -> Callable[[Floats], None]:
         last = time.monotonic()
@@ -105,7 +106,15 @@ class Checkpoint:
     def _note(self, index: int, piece: Piece) -> None:
         self._pieces[index] = piece
         if time.monotonic() >= self._due:
+            self._write_or_warn()
+
+    def _write_or_warn(self) -> None:
+        """A full disk is no reason to lose the fit."""
+        try:
             self._write()
+        except OSError as error:
+            self._due = time.monotonic() + self._every
+            warnings.warn(f"{self._path} could not be updated: {error.strerror}.", stacklevel=1)
 
     def _write(self) -> None:
         self._due = math.inf  # other threads go on solving meanwhile

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from fastsvm import _core
 from fastsvm._input import count, take
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import evenly
@@ -24,7 +24,7 @@ KernelFunction = Callable[[Any, Any], Any]
 def call(function: KernelFunction, A: Any, B: Any) -> Floats:
     """`function(A, B)`, checked."""
     block = function(A, B)
-    block = np.asarray(block.toarray() if sp.issparse(block) else block, dtype=np.float64)
+    block = np.asarray(dense(block, "The kernel's result"), dtype=np.float64)
     if block.shape != (count(A), count(B)):
         raise ValueError(
             f"The kernel returned shape {block.shape} for {count(A)} and {count(B)} rows; "
