@@ -48,9 +48,7 @@ class Centring:
         self.means = np.zeros((batch.data.n_columns, batch.width))
         self.mass = np.maximum(batch.masses / batch.data.n_rows, 1e-300)
         self.known = not batch.objective.constant
-        self.noise = np.zeros(
-            (1, batch.width)
-        )  # of rounding in the spreads and gradients
+        self.noise = np.zeros((1, batch.width))  # of rounding in the spreads and gradients
         self._leverages: Floats | None = None
 
     def update(self, h: Floats) -> None:

@@ -34,7 +34,7 @@ def fold_weights(positions: Array, strata: Array, weights: Floats, random_state:
 
 def rarer_class_size(signs: Floats, folds: Floats) -> int:
     present = folds > 0
-    return min(np.count_nonzero(present & (signs > 0)), np.count_nonzero(present & (signs < 0)))
+    return int(min(np.count_nonzero(present & side) for side in (signs > 0, signs < 0)))
 
 
 class Calibration:
