@@ -47,7 +47,8 @@ cdef void derive_coupled(
     cdef vec dz, mean, q
     for row in range(span.first, span.first + span.size):
         first = row * width
-        costs, u, h = vectors(loss.costs + first), vectors(point.u + first), vectors(point.h + first)
+        costs = vectors(loss.costs + first)
+        u, h = vectors(point.u + first), vectors(point.h + first)
         for v in range(size):  # the scores wait in `u`
             dz = load_or_zero(point.dz, first + v * LANES, LANES)
             u[v] = madd(splat(point.step[0]), dz, vectors(point.z + first)[v])

@@ -124,7 +124,7 @@ cdef inline vec power(vec x, bint squared) noexcept nogil:
 cdef inline void add_rows(
     const Row* rows, int height, const double* factors, Py_ssize_t width, double* W, bint squared
 ) noexcept nogil:
-    """W += Σ rows[r]ᵀ factors[r], or the same for their squares. The width is 1 or whole vectors."""
+    """W += Σ rows[r]ᵀ factors[r], or the same for squares. The width is 1 or whole vectors."""
     cdef vec scales[HEIGHT]
     cdef vec total, rest
     cdef Row row = rows[0]

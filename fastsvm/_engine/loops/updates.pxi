@@ -28,7 +28,9 @@ cdef inline void score(
     else:
         for c in range(tables.n_classes):
             if ledger.rate[c]:
-                multiply_rows(&row, 1, tables.raw + c * tables.class_stride, 1, 1, outlook, scores + c)
+                multiply_rows(
+                    &row, 1, tables.raw + c * tables.class_stride, 1, 1, outlook, scores + c
+                )
 
 
 cdef double dot_in_order(Row row, const Tables* tables, Py_ssize_t c) noexcept nogil:
