@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import fastsvm
 from fastsvm.io import SvmlightColumns, TableEncoder
+from tests.estimators import answers
 
 FOLDER = Path(__file__).parent / "saved"
 LABELS = np.array(["ash", "elm", "oak"] * 6)
@@ -68,20 +69,13 @@ def fitted(name):
         return clone(model).fit(X, NUMBERS.sum(axis=1) if "SVR" in name else LABELS)
 
 
-def outputs(model, X):
-    """Everything that a model says about X, by method."""
-    methods = ("predict", "decision_function", "predict_proba", "transform")
-    results = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
-    return {name: v.toarray() if sp.issparse(v) else np.asarray(v) for name, v in results.items()}
-
-
 def main():
     FOLDER.mkdir(exist_ok=True)
     for name, (_, X) in SAMPLES.items():
         if not (path := FOLDER / f"{name}.v1.fastsvm").exists():
             fastsvm.save(model := fitted(name), path)
-            answers = {method: values[:4].tolist() for method, values in outputs(model, X).items()}
-            path.with_suffix(".json").write_text(json.dumps(answers) + "\n")
+            first = {method: values[:4].tolist() for method, values in answers(model, X).items()}
+            path.with_suffix(".json").write_text(json.dumps(first) + "\n")
 
 
 if __name__ == "__main__":

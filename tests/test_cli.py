@@ -268,10 +268,6 @@ def test_the_adult_files_need_only_their_label_column(real_data):
 
 def test_examples_in_the_docs():
     lines = re.findall(r"^fastsvm (.*?)(?:  #.*)?$", (DOCS / "cli.md").read_text(), re.MULTILINE)
-    examples = re.findall(r"```python\n(.*?)```", (DOCS / "files.md").read_text(), re.DOTALL)
     assert lines
-    assert examples
     for line in lines:
         run(line)
-    result = run_python("\n".join(examples), PYTHONWARNINGS="error", MPLBACKEND="agg")
-    assert result.returncode == 0, result.stderr

@@ -53,7 +53,7 @@ def test_a_callable_is_not_asked_for_each_small_pair():
     want = fastsvm.SVC(gamma=0.3).fit(X, y).objective_
     assert_allclose(fastsvm.SVC(kernel=kernel).fit(X, y).objective_, want, rtol=1e-4)
     assert len(sizes) < 5
-    assert sum(sizes) == len(X) ** 2
+    assert sum(sizes) < 1.001 * len(X) ** 2
 
 
 def test_a_callable_takes_rows_of_any_kind():
@@ -77,9 +77,10 @@ def test_a_callable_takes_rows_of_any_kind():
         ("precomputed", ValueError, "square"),
     ],
 )
-def test_faulty_kernels(kernel, error, message):
+@pytest.mark.parametrize("cache_size", [None, 0.5], ids=["a table", "blocks"])
+def test_faulty_kernels(kernel, error, message, cache_size):
     with pytest.raises(error, match=message):
-        fastsvm.SVC(kernel=kernel).fit(*clusters(300))
+        fastsvm.SVC(kernel=kernel, cache_size=cache_size).fit(*clusters(300))
 
 
 def test_precomputed_kernels_cross_validate():

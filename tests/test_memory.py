@@ -19,8 +19,9 @@ from sklearn.base import clone
 
 import fastsvm
 from fastsvm import _resources
+from tests.estimators import answers
 from tests.helpers import run_python
-from tests.saved_models import LABELS, NUMBERS, SAMPLES, outputs
+from tests.saved_models import LABELS, NUMBERS, SAMPLES
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
 
@@ -62,7 +63,7 @@ def steps_of(name):
     model, y = clone(model), NUMBERS.sum(axis=1) if "SVR" in name else LABELS
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
-    return lambda: model.fit(X, y), lambda: outputs(model, X)
+    return lambda: model.fit(X, y), lambda: answers(model, X)
 
 
 def refuse_each_allocation(name):

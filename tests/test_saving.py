@@ -15,8 +15,9 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 import fastsvm
+from tests.estimators import answers
 from tests.fuzzing import mutant_models, mutants
-from tests.saved_models import FOLDER, LABELS, NUMBERS, SAMPLES, TABLE, fitted, outputs
+from tests.saved_models import FOLDER, LABELS, NUMBERS, SAMPLES, TABLE, fitted
 
 
 def saved(model):
@@ -43,7 +44,7 @@ def packed(header, arrays):
 
 
 def assert_same_outputs(model, other, X):
-    expected, found = outputs(model, X), outputs(other, X)
+    expected, found = answers(model, X), answers(other, X)
     assert expected.keys() == found.keys() != set()
     for method in expected:
         assert_array_equal(found[method], expected[method], strict=True)
@@ -64,7 +65,7 @@ def test_every_model_comes_back_to_the_bit(name):
 @pytest.mark.parametrize("name", SAMPLES if FOLDER.exists() else [])
 def test_files_of_format_version_1_still_open(name):
     path = FOLDER / f"{name}.v1.fastsvm"
-    found = outputs(fastsvm.load(path), SAMPLES[name][1])
+    found = answers(fastsvm.load(path), SAMPLES[name][1])
     for method, expected in json.loads(path.with_suffix(".json").read_text()).items():
         same = assert_allclose if found[method].dtype.kind == "f" else assert_array_equal
         same(found[method][:4], expected, **{"atol": 1e-5} if same is assert_allclose else {})
@@ -166,5 +167,5 @@ def test_inconsistent_state_is_a_value_error_at_load_and_never_a_crash(name):
             n_refused += 1
             continue
         with warnings.catch_warnings(action="ignore"), suppress(Exception):
-            outputs(model, SAMPLES[name][1])
+            answers(model, SAMPLES[name][1])
     assert n_refused

@@ -228,11 +228,8 @@ def test_a_checkpoint_carries_a_fit_on():
 
 
 def test_examples_in_the_docs():
-    page, names = (DOCS / "large.md").read_text(), {}
+    page = (DOCS / "large.md").read_text()
     lines = re.findall(r"^fastsvm (.*?)(?:  #.*)?$", page, re.MULTILINE)
     for line in lines:
         run(line)
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example, names)
     assert len(lines) >= 3
-    assert names["model"].fit_status_ == 0

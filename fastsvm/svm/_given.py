@@ -54,20 +54,24 @@ def _peak(sample: Floats) -> float:
     return peak
 
 
-def callable_kernel(function: KernelFunction, X: Any) -> _core.Kernel:
-    ids = evenly(count(X), SAMPLE_ROWS)
-    some, again = take(X, ids), np.arange(len(ids))[::-1] // 2
-    sample = call(function, some, some)
-    peak = _peak(sample)
-    other = call(function, take(X, ids[again]), some)
-    if np.abs(other - sample[again]).max() > MAX_ASYMMETRY * peak:
+def _require_pairwise(function: KernelFunction, X: Any, ids: Array, known: Floats) -> None:
+    """`known` are the values among the rows `ids`, which must be the same in another block."""
+    down = np.arange(len(ids))[::-1] // 2
+    again = call(function, take(X, ids[down]), take(X, ids))
+    if np.abs(again - known[down]).max() > MAX_ASYMMETRY * np.abs(known).max():
         raise ValueError(
             "The kernel's value for two rows depends on the other rows in the call. It is called "
             "for blocks, so it must not assume that both arguments are the same, or take a scale "
             "from them. Otherwise pass its matrix with kernel='precomputed'."
         )
+
+
+def callable_kernel(function: KernelFunction, X: Any) -> _core.Kernel:
+    ids = evenly(count(X), SAMPLE_ROWS)
+    sample = call(function, take(X, ids), take(X, ids))
+    _require_pairwise(function, X, ids[:PROBE_ROWS], sample[:PROBE_ROWS, :PROBE_ROWS])
     return _core.CallableKernel(
-        lambda down, across: _blocks(function, X, down, X, across), count(X), peak
+        lambda down, across: _blocks(function, X, down, X, across), count(X), _peak(sample)
     )
 
 
@@ -81,6 +85,8 @@ def tabulate(function: KernelFunction, X: Any) -> Floats:
     table = np.empty((len(ids), len(ids)))
     for i, j, block in _blocks(function, X, ids, X, ids):
         table[i : i + block.shape[0], j : j + block.shape[1]] = block
+    ids = evenly(len(ids), PROBE_ROWS)
+    _require_pairwise(function, X, ids, table[np.ix_(ids, ids)])
     return table
 
 
