@@ -23,7 +23,15 @@ from sklearn.preprocessing import StandardScaler
 import fastsvm as fs
 from fastsvm.dask import _kernel, _partitions, fit, predict
 from fastsvm.linear_model import _lasso, _metric
-from tests.helpers import MACHINES, assert_optimal, clusters, raw, scores, sparse_clusters
+from tests.helpers import (
+    MACHINES,
+    assert_optimal,
+    clusters,
+    raw,
+    run_python,
+    scores,
+    sparse_clusters,
+)
 
 UNEVEN = (0, 3, 0, 170, 1, 66, 0)
 N = sum(UNEVEN)
@@ -376,3 +384,39 @@ def test_max_time_leaves_a_usable_model(kind):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = fit(kind(max_time=1e-9), split(X), y)
     assert model.predict(X).shape == y.shape
+
+
+@pytest.mark.parametrize(
+    "model",
+    [fs.SVC(n_jobs=3, cache_size=0.05), fs.Perceptron(), fs.OneVsRestClassifier(fs.SVC())],
+    ids=repr,
+)
+def test_threads_repeat_to_the_bit_and_the_model_can_be_saved(model, tmp_path):
+    X, y = clusters(900, k=3)
+    with dask.config.set(scheduler="threads"):
+        first, second = (fit(clone(model), split(X, 250), y) for _ in range(2))
+    fs.save(second, tmp_path / "model")
+    assert_array_equal(scores(fs.load(tmp_path / "model"), X), scores(first, X))
+
+
+def test_blocks_of_mixed_storage():
+    class Foreign:
+        """As much of the `sparse` package's arrays as is used."""
+
+        def __init__(self, block):
+            self.shape, self.to_scipy_sparse = block.shape, partial(sp.coo_matrix, block)
+
+    X, y = clusters(N)
+    blocks = [Foreign(X[:80]), sp.csc_array(X[80:160]), X[160:]]
+    rows = da.concatenate([da.from_delayed(dask.delayed(b), b.shape, float) for b in blocks])
+    for model in (fs.SVC(tol=1e-7), fs.LinearSVC(tol=1e-9), fs.GaussianNB()):
+        expected = clone(model).fit(X, y).predict(X)
+        assert_array_equal(predict(fit(model, rows, y), rows).compute(), expected)
+
+
+def test_a_fit_leaves_dask_usable_in_a_fresh_process():
+    result = run_python(
+        "import dask.array as da, fastsvm.dask; X = da.eye(4, chunks=2)\n"
+        "print(fastsvm.dask.predict(fastsvm.dask.fit(fastsvm.SVC(), X, [0, 0, 1, 1]), X).compute())"
+    )
+    assert (result.stdout, result.stderr) == ("[0 0 1 1]\n", "")

@@ -4,6 +4,7 @@ import logging
 from typing import Any, TypeVar
 
 import dask
+import distributed  # noqa: F401  (if it loaded within `SETTINGS`, its defaults would go with them)
 
 from fastsvm._control import all_or_nothing
 from fastsvm.dask._bayes import fit_bayes

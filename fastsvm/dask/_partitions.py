@@ -39,7 +39,9 @@ def readable(block: Any) -> Any:
 
 
 def _side_by_side(*blocks: Any) -> Any:
-    return stack([readable(block).T for block in blocks]).T
+    if not count(blocks[0]):
+        return blocks[0]
+    return stack([as_items(readable(block)).T for block in blocks]).T
 
 
 def stack(blocks: Sequence[Any]) -> Any:
@@ -52,11 +54,9 @@ def stack(blocks: Sequence[Any]) -> Any:
         import pandas as pd
 
         return pd.concat(blocks)
-    return (
-        [row for block in blocks for row in block]
-        if type(blocks[0]) is list
-        else np.concatenate(blocks)
-    )
+    if type(blocks[0]) is list:
+        return [row for block in blocks for row in block]
+    return np.concatenate(blocks)
 
 
 def deal(ids: Array, starts: Array) -> tuple[list[tuple[int, Array]], Array]:
