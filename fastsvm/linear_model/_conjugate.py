@@ -13,6 +13,7 @@ FINAL_FORCING = 0.01  # for a step so small that it may end the fit
 # The distance to the optimum is taken to be at most this many decrements.
 GRAM_DOUBT, DIAGONAL_DOUBT = 1e2, 1e4
 ROUGH_STEPS = 40  # more than this, and the Gram matrices may need double precision
+RUNAWAY = 1e12  # a residual that grows so much is made of rounding errors
 MAX_STEPS = 500
 FIRST_PASSES = 40  # Gram matrices that cost less are formed at once
 IMPATIENCE = 4  # others are formed once steps have cost this many times less than they would
@@ -72,7 +73,7 @@ class ConjugateGradients:
             residual -= step * bent
             solved, self.spent = metric.solve(residual), self.spent + one_pass
             size, before = batch.inner(residual, solved), size
-            busy = busy & (size > enough) & (curvature > 0)
+            busy = busy & (size > enough) & (curvature > 0) & (size < RUNAWAY * first)
             if not busy.any() or batch.worker.expired:
                 break
             search *= ratio(size, before) * busy

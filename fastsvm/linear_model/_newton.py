@@ -111,7 +111,7 @@ def newton(batch: Batch, W: Floats, U: Floats | None, warm: bool, limits: Limits
         kinks = batch.lasso(W + D) - batch.lasso(W) if objective.l1 else 0.0
         fall = -batch.inner(G, D) - kinks
         check_finite(fall)
-        telling = live & ((loss > HARD_MARGIN * value) | objective.logits)
+        telling = live & ((loss - slack > HARD_MARGIN * value) | objective.logits)
         distance, before = np.where(telling, doubt * abs(fall) / 2, np.inf), distance
         lower = np.fmax(lower, value - slack - np.maximum(distance, before))
         step = point.advance(W, D, fall, kinks)

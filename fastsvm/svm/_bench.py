@@ -69,14 +69,11 @@ class Bench(NamedTuple):
         refuse_overflow(outcome.status)
         return outcome
 
-    def multiply(self, coef: Floats, targets: Array, *, within: float) -> Floats:
-        """`coef @ K` at this job's rows `targets`, in single precision if that errs no more."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            error = 2.0**-24 * self.kernel.error * np.sqrt(np.square(coef).sum())
-        exact = not (error < within and 1e-15 < self.kernel.peak < 1e15)
+    def multiply(self, coef: Floats, targets: Array) -> Floats:
+        """`coef @ K` at this job's rows `targets`, in double precision."""
         sources = (coef != 0).nonzero()[0].astype(np.intc)
         return self.solver.multiply(
-            sources, coef[sources], targets.astype(np.intc), self.worker, exact=exact
+            sources, coef[sources], targets.astype(np.intc), self.worker, exact=True
         )
 
 

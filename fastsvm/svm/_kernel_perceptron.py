@@ -219,7 +219,7 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
         coef, signs, mistakes = state.coef[index], np.sign(steps), []
         orders = _epochs.orders(steps != 0, seed)
         exact = not (bench.kernel.peak > 1e-15 and bench.kernel.error < MAX_ERROR)
-        sums = state.sums[index] + bench.multiply(coef, bench.positions, within=0)
+        sums = state.sums[index] + bench.multiply(coef, bench.positions)
         for epoch in range(1, self.max_iter + 1):
             state.intercept[index], wrong, updates = bench.solver.perceive(
                 next(orders),
@@ -242,7 +242,7 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
                 bar = self.margin - signs * state.intercept[index]
                 doubt = DOUBT * bench.kernel.error * np.sqrt(np.square(coef).sum())
                 close = np.flatnonzero((signs * sums <= bar + doubt) & (steps != 0))
-                sums[close] = bench.multiply(coef, close, within=0)
+                sums[close] = bench.multiply(coef, close)
                 if (signs * sums > bar)[close].all():
                     return mistakes, True
                 exact = True

@@ -11,20 +11,14 @@ from sklearn.utils.metaestimators import available_if
 from fastsvm import _parameters as rules
 from fastsvm._chances import both_classes, log_sigmoid, log_softmax, softmax
 from fastsvm._control import all_or_nothing
+from fastsvm._core import fit_sigmoid
 from fastsvm._input import as_targets, as_weights
 from fastsvm._linear_core import Kind
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._batch import RULES, BatchClassifier, BatchModel
 from fastsvm.linear_model._problem import Objective
 from fastsvm.linear_model._solver import Costs, Solution, Solver
-from fastsvm.svm._calibration import (
-    FOLD_TOL,
-    MIN_CLASS_ROWS,
-    N_FOLDS,
-    Calibration,
-    fold_weights,
-    rarer_class_size,
-)
+from fastsvm.svm._calibration import FOLD_TOL, MIN_CLASS_ROWS, fold_weights
 
 FOLD_GAP = 2e-3  # a looser fold stays near its start, which has seen the held-out rows
 
@@ -110,31 +104,27 @@ class LinearSVC(BatchClassifier):
         solution = learn(solver, signed, n_scores, strata, start)
         if not self.probability:
             return solution
-        fitted, ids = solver.scores(solution.W), np.arange(len(strata))
-        folds = fold_weights(ids, strata, np.ones(len(ids)), self.random_state)
-        fewest = np.array([rarer_class_size(signed(k), folds) for k in range(n_scores)])
-        # Coupled scores all see the same rows, so they hold out all or none.
-        enough = np.full(len(ids), fewest.min(where=fewest > 0, initial=len(ids)) >= MIN_CLASS_ROWS)
-        calibrations = []
-        for k, scores in enumerate(fitted.T):
-            near = np.sign(signed(k)) * scores < 1 + FOLD_TOL
-            support = enough if solver.objective.coupled else near
-            calibrations.append(Calibration(signed(k), folds, scores, support))
+        # As in SVC, only rows near the margin are held out: the others do not shape the model.
+        scores, ids = solver.scores(solution.W), np.arange(len(strata))
+        signs = np.column_stack([np.sign(signed(k)).astype(np.int8) for k in range(n_scores)])
+        fewest = np.minimum((signs > 0).sum(axis=0), (signs < 0).sum(axis=0))
+        movable = (signs * scores < 1 + FOLD_TOL) & (fewest >= MIN_CLASS_ROWS)
+        if solver.objective.coupled:  # then every score sees the same rows
+            movable[:] = fewest[fewest > 0].min() >= MIN_CLASS_ROWS
         rough = replace(solver, tol=max(solver.tol, FOLD_GAP))
-        for fold in range(N_FOLDS):
+        for fold in fold_weights(ids, strata, np.ones(len(ids)), self.random_state):
+            if (held := movable & (fold > 0)[:, None]).any() and solver.control.time_left > 0:
 
-            def kept(k: int, fold: int = fold) -> Floats:
-                return signed(k) * (1 - calibrations[k].held(fold))
+                def kept(k: int, held: Array = held) -> Floats:
+                    return signed(k) * ~held[:, k]
 
-            scores = fitted
-            if solver.control.time_left > 0:
-                scores = solver.scores(learn(rough, kept, n_scores, strata, solution.W).W)
-            for calibration, column in zip(calibrations, scores.T, strict=True):
-                calibration.record(fold, column.take)
-        sigmoids = [
-            c.sigmoid(1) if n else (1, 0) for c, n in zip(calibrations, fewest, strict=True)
-        ]
-        return solution._replace(sigmoids=np.array(sigmoids, float))
+                W = learn(rough, kept, n_scores, strata, solution.W).W
+                np.copyto(scores, solver.scores(W), where=held)
+        sigmoids = np.tile([1.0, 0.0], (n_scores, 1))
+        for k in np.flatnonzero(fewest).tolist():
+            rows = np.flatnonzero(signs[:, k])
+            sigmoids[k] = fit_sigmoid(scores[rows, k], signed(k)[rows], 1.0)
+        return solution._replace(sigmoids=sigmoids)
 
     def _adopt(self, solution: Solution) -> None:
         super()._adopt(solution)
