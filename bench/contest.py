@@ -18,6 +18,8 @@ from typing import Any
 from bench import contests
 from bench.runner import GRACE, isolated, peak_memory, repeat, spread, timed
 
+WARM_UP = 0.4  # seconds that a first run may take on top
+
 Prepare = Callable[[Any], Callable[[], Any]]  # from the data to the action that is timed
 
 
@@ -47,7 +49,7 @@ def _perform(
 ) -> Callable[[Connection], None]:
     def perform(pipe: Connection) -> None:
         entry, action = Entry(name), contest.peers.get(name, contest.ours)(data)
-        pipe.send((entry, 2 * GRACE * limit + 1))
+        pipe.send((entry, limit))
         entry.peak_mb, (first, result) = peak_memory(partial(timed, action))
         pipe.send((entry, None))
         entry.seconds, entry.quality = [first], contest.quality and contest.quality(data, result)
@@ -63,17 +65,21 @@ def _is_as_good(contest: Contest, entry: Entry, other: Entry) -> bool:
     return entry.quality is None or contest.equal(entry.quality, other.quality)
 
 
-def race(contest: Contest, repeats: int, alone: bool) -> tuple[Entry, list[Entry], Entry | None]:
-    """Our entry, the peers' entries, and the fastest of those that match our quality."""
+def race(contest: Contest, repeats: int, enough: float) -> tuple[Entry, list[Entry], Entry | None]:
+    """Our entry, the peers' entries, and the fastest of those that match our quality.
+
+    A peer is stopped once it has clearly lost to another, or taken `enough` times our time.
+    """
     data, entries, best, settled = contest.load(), [], None, set()
     ours = isolated(_perform(contest, data, "fastsvm", repeats, math.inf, None), Entry("fastsvm"))
     if ours.error:
         raise SystemExit(f"fastsvm failed: {ours.error}")
-    for name in [] if alone else contest.peers:
+    for name in contest.peers if enough else []:
         if (peer := name.partition(" at ")[0]) in settled:
             continue
         limit = median(best.seconds) if best else math.inf
-        entry = isolated(_perform(contest, data, name, repeats, limit, ours), Entry(name))
+        patience = min(GRACE * limit, enough * median(ours.seconds)) + WARM_UP
+        entry = isolated(_perform(contest, data, name, repeats, patience, ours), Entry(name))
         entries.append(entry)
         if not entry.seconds or _is_as_good(contest, entry, ours) or entry.seconds[0] > limit:
             settled.add(peer)
@@ -95,7 +101,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("family", choices=[m.name for m in pkgutil.iter_modules(contests.__path__)])
     parser.add_argument("patterns", nargs="*", default=["*"], help="contests, such as 'imdb-*'")
     parser.add_argument("--repeats", type=int, default=3, help="timed runs after a warm-up")
-    parser.add_argument("--alone", action="store_true", help="run no peers")
+    parser.add_argument("--enough", type=float, default=math.inf, help="stop peers at this ratio")
+    parser.add_argument("--alone", dest="enough", action="store_const", const=0, help="no peers")
     parser.add_argument("--all", action="store_true", help="show every peer")
     arguments = parser.parse_args(argv)
     known = import_module(f"bench.contests.{arguments.family}").CONTESTS
@@ -104,11 +111,14 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"no such contest; choose from {', '.join(known)}")
     ratios = []
     for name in names:
-        ours, entries, best = race(known[name], max(arguments.repeats, 1), arguments.alone)
+        ours, entries, best = race(known[name], max(arguments.repeats, 1), arguments.enough)
         cells = [name, describe(ours)]
         if best:
             ratios.append(median(best.seconds) / median(ours.seconds))
             cells += [describe(best), f"{ratios[-1]:.1f}x"]
+        elif any(not (entry.seconds or entry.error) for entry in entries):
+            ratios.append(arguments.enough)
+            cells.append(f"over {arguments.enough:g}x")
         if any(e.quality is not None and not _is_as_good(known[name], ours, e) for e in entries):
             cells.append("LOWER QUALITY")
         print(" | ".join(cells), flush=True)
