@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from fastsvm._core import NUMBERS
 from fastsvm._levels import number_objects
+from fastsvm._remote import RemoteRows
 from fastsvm._scores import all_finite
 from fastsvm._sparse import canonical_csr, is_canonical
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
@@ -32,6 +33,8 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
     if _is_plain(X, estimator, reset):
         if reset:
             estimator.n_features_in_ = X.shape[1]
+    elif isinstance(X, RemoteRows):
+        return X.as_matrix(estimator)
     elif is_frame(X) and all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(X.dtypes)):
         check_columns(X, estimator, reset=reset)
         X = X.to_numpy()

@@ -1,6 +1,6 @@
 """Pictures of models. Each function draws on `ax`, or on a new figure, and returns the axes.
 
-They need matplotlib: `pip install 'fastsvm[plot]'`.
+They need matplotlib: the extra `plot`.
 """
 
 from typing import Any

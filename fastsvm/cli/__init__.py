@@ -25,7 +25,7 @@ EXTRAS = {
 
 def _one_line(error: object) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name in EXTRAS:
-        return f"This needs {error.name}: pip install 'fastsvm[{EXTRAS[error.name]}]'"
+        return f"This needs {error.name}. In fastsvm's clone: pip install '.[{EXTRAS[error.name]}]'"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return " ".join(str(error).split()) or type(error).__name__

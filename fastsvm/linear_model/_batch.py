@@ -11,7 +11,7 @@ from fastsvm import _parameters as rules
 from fastsvm._blas import one_blas_thread
 from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
 from fastsvm._input import as_classes, as_matrix, as_weights, class_weights
-from fastsvm._remote import RemoteRows, suited_to
+from fastsvm._remote import suited_to
 from fastsvm._resources import threads_for
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
@@ -54,7 +54,7 @@ class BatchModel(LinearModel, ABC):
         """Check the parameters and X, and start the clock."""
         rules.check_parameters(self, self._rules)
         control = RunControl(type(self).__name__, max_time=self.max_time, verbose=self.verbose)
-        X = X.as_matrix(self) if isinstance(X, RemoteRows) else as_matrix(X, self, reset=True)
+        X = as_matrix(X, self, reset=True)
         return suited_to(X, Data)(X), control
 
     def _train(

@@ -15,7 +15,7 @@ from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
 from fastsvm._core import Outcome, Status
 from fastsvm._input import as_items, as_matrix, as_weights
-from fastsvm._remote import RemoteRows, suited_to
+from fastsvm._remote import suited_to
 from fastsvm._resources import cache_bytes, threads_for
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.svm import _given
@@ -104,7 +104,7 @@ class KernelEstimator(BaseEstimator):
         control = RunControl(
             name, max_time=self.max_time, verbose=self.verbose, measure=self._measure
         )
-        X = X.as_matrix(self) if isinstance(X, RemoteRows) else self._check_X(X, reset=reset)
+        X = self._check_X(X, reset=reset)
         budget = cache_bytes(self.cache_size, self.n_jobs)
         limits = Limits(getattr(self, "tol", 0.0), self.max_iter, budget)
         n_threads = 1  # a callable need not be safe to run in threads
