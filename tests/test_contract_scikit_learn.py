@@ -1,7 +1,9 @@
 """Every estimator is a citizen of scikit-learn, and stands in for its namesake."""
 
 import inspect
+from contextlib import suppress
 from importlib import import_module
+from unittest import SkipTest
 
 import pytest
 from sklearn.base import clone
@@ -57,12 +59,13 @@ def is_excused(model, check):
 def test_estimator_checks(model):
     for estimator, check in estimator_checks.estimator_checks_generator(model):
         name = check.func.__name__
-        if name.startswith("check_array_api") or is_excused(model, name):
+        if is_excused(model, name):
             continue
         if "sample_weight_equivalence" in name:  # which asks for 1e-7, on few rows
             tol = 1e-14 if family(model) is table.LINEAR else 1e-11
             estimator = changed(estimator, tol=tol, nu=0.2)
-        check(estimator)
+        with suppress(SkipTest):  # which would skip the checks after it too
+            check(estimator)
 
 
 @each(table.VECTORIZERS, table.EXTRACTORS)
