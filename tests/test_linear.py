@@ -72,11 +72,16 @@ def peer(model):
         params["solver"] = (
             "saga" if model.l1_ratio and not model.intercept_scaling else params["solver"]
         )
+        if other.penalty == "l2":  # scikit-learn before 1.8 goes by this, not by l1_ratio
+            ratio = params["l1_ratio"]
+            params["penalty"] = {0: "l2", 1: "l1"}.get(ratio, "elasticnet")
+            params["l1_ratio"] = ratio if 0 < ratio < 1 else None
     return other.set_params(**params)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 11])
 @pytest.mark.parametrize("loss", MODELS)
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")  # in scikit-learn 1.6
 def test_agrees_with_scikit_learn_and_bounds_its_own_error(loss, n_classes, method):
     X, y = clusters(150, 6, n_classes)
     model = MODELS[loss](C=0.5, fit_intercept=loss == "logistic", max_iter=50_000).fit(X, y)

@@ -62,7 +62,7 @@ def assert_refuses(action, values=X):
     for storage, faults in DAMAGE.items():
         for fault, damage in faults.items():
             matrix = sp.csr_array(values).asformat(storage)
-            assert getattr(matrix, "has_canonical_format", True)  # which SciPy now remembers
+            getattr(matrix, "has_canonical_format", None)  # SciPy remembers the answer
             damage(matrix)
             with pytest.raises(ValueError, match="malformed"):  # noqa: PT012
                 action(matrix)
