@@ -179,7 +179,9 @@ class Table:
                 "--encoding, such as cp1252 or utf-16."
             ) from error
         except RuntimeError as error:
-            raise error.__cause__ or error from None  # DuckDB wraps Ctrl-C in one
+            if "Query interrupted" in str(error):  # DuckDB's word for Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
         except duckdb.Error as error:
             line, cause = re.search(r"Error on Line: (\d+)", str(error)), str(error).split("\n")[0]
             for pattern, wording in CAUSES.items():
