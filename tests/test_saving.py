@@ -62,7 +62,7 @@ def test_every_model_comes_back_to_the_bit(name):
         assert_same_outputs(model, again, NUMBERS)
 
 
-@pytest.mark.parametrize("name", SAMPLES if FOLDER.exists() else [])
+@pytest.mark.parametrize("name", SAMPLES)
 def test_files_of_format_version_1_still_open(name):
     path = FOLDER / f"{name}.v1.fastsvm"
     found = answers(fastsvm.load(path), SAMPLES[name][1])
