@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 import fastsvm
+from fastsvm.dask._partitions import stack
 from tests.saved_models import NUMBERS, SAMPLES
 
 X, y = np.ceil(NUMBERS) + 1, np.arange(18) % 3
@@ -99,6 +100,14 @@ def test_labels(name):
 
 def test_precomputed_kernels():
     assert_refuses(partial(fastsvm.OneVsOneClassifier(fastsvm.SVC(kernel="precomputed")).fit, y=y))
+
+
+def test_the_result_of_a_kernel():
+    assert_refuses(lambda K: fastsvm.SVC(kernel=lambda *_: K).fit(X, y == 0), X @ X.T)
+
+
+def test_partitions_that_are_joined():
+    assert_refuses(lambda block: stack([X, block]))
 
 
 def test_coefficients():

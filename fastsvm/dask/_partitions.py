@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from fastsvm._input import MAX_ROWS, as_items, as_matrix, check_columns, count, take
 from fastsvm._remote import RemoteRows
+from fastsvm._sparse import canonical_csr
 from fastsvm._typing import Array, Matrix, MatrixLike
 from fastsvm.dask._tasks import constant, count_threads, keep, relay, run, task, with_warnings
 
@@ -49,7 +50,8 @@ def stack(blocks: Sequence[Any]) -> Any:
     if len(blocks) == 1:
         return blocks[0]
     if any(map(sp.issparse, blocks)):
-        return sp.vstack([b if sp.issparse(b) else sp.csr_matrix(b) for b in blocks], "csr")
+        blocks = [canonical_csr(b) if sp.issparse(b) else sp.csr_matrix(b) for b in blocks]
+        return sp.vstack(blocks, "csr")
     if hasattr(blocks[0], "iloc"):
         import pandas as pd
 
