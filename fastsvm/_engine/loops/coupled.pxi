@@ -98,10 +98,14 @@ cdef inline void rival_slopes(
         if not lane(total, 0) > lane(level, 0):
             break
         level = total
+    total = splat(0)
     for v in range(size):  # a row with one class above the level is exactly at rest
-        total = if_greater(count, splat(1), (u[v] - top - level) / q, row_cost(costs))
-        u[v] = only_if(h[v], total) - own_cost(costs[v])
-        h[v] = only_if(count - splat(1), h[v] / q)
+        u[v] = if_greater(count, splat(1), (u[v] - top - level) / q, row_cost(costs))
+        u[v] = only_if(-costs[v], only_if(h[v], u[v]))
+        h[v], total = only_if(count - splat(1), h[v] / q), total + u[v]
+    total = spread_sum(total)
+    for v in range(size):  # the slopes sum to zero, even where they are tiny beside c
+        u[v] -= only_if(costs[v], total)
 
 
 cdef inline void assess_coupled(
