@@ -13,13 +13,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from sklearn.base import is_classifier
 
 import fastsvm
 from bench.quality import recompute
 
 MACHINES = [fastsvm.SVC, fastsvm.NuSVC, fastsvm.SVR, fastsvm.NuSVR, fastsvm.OneClassSVM]
+
+needs_current_peer = pytest.mark.skipif(
+    Version(sklearn.__version__).release < (1, 9), reason="we follow scikit-learn 1.9 in this"
+)
 
 
 def clusters(n=90, d=4, k=2, gap=1.5, seed=0):

@@ -6,8 +6,6 @@ from importlib import import_module
 from unittest import SkipTest
 
 import pytest
-import sklearn
-from packaging.version import Version
 from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
@@ -19,7 +17,7 @@ from sklearn.utils import estimator_checks
 import fastsvm
 from tests import estimators as table
 from tests.estimators import changed, each, family
-from tests.helpers import run_python
+from tests.helpers import needs_current_peer, run_python
 
 KINDS = list(dict.fromkeys(map(type, table.models_of(*table.EVERYTHING))))
 MATRIX_KINDS = dict.fromkeys(map(type, table.models_of(*table.LEARNERS, table.WEIGHTING)))
@@ -41,9 +39,6 @@ CHECKED = [
     fastsvm.OneVsRestClassifier(LogisticRegression(solver="newton-cg")),
 ]
 OWN_DEFAULTS = {"break_ties", "cache_size", "intercept_scaling", "probability"}
-LATEST_INTERFACE = pytest.mark.skipif(
-    Version(sklearn.__version__).release < (1, 9), reason="parameters follow scikit-learn 1.9"
-)
 
 
 def is_excused(model, check):
@@ -96,7 +91,7 @@ def namesake(kind):
     return getattr(import_module(f"sklearn.{module}"), kind.__name__, None)
 
 
-@LATEST_INTERFACE
+@needs_current_peer
 @pytest.mark.parametrize("kind", list(filter(namesake, KINDS)))
 def test_scikit_learns_parameters_and_methods(kind):
     theirs = namesake(kind)
@@ -108,7 +103,7 @@ def test_scikit_learns_parameters_and_methods(kind):
         assert parameter.kind is parameter.KEYWORD_ONLY or list(ours)[place] == name
 
 
-@LATEST_INTERFACE
+@needs_current_peer
 @each(where=lambda model: namesake(type(model)))
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_fitted_attributes(model):

@@ -13,7 +13,7 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import Adaline, MLPClassifier, Perceptron, SGDClassifier, Winnow
-from tests.helpers import clusters
+from tests.helpers import clusters, needs_current_peer
 
 LOSSES = "log_loss modified_huber squared_hinge perceptron squared_error huber epsilon_insensitive"
 FIVE = {"max_iter": 5, "tol": None}
@@ -43,6 +43,7 @@ def least_squares(X, y, weights=None):
 
 @pytest.mark.parametrize("params", SETTINGS, ids=str)
 @pytest.mark.parametrize(("k", "d"), [(2, 13), (3, 40), (11, 5)])
+@needs_current_peer
 def test_sgd_takes_scikit_learns_steps(params, k, d):
     X, y = clusters(200, d, k)
     weights = 1 + np.arange(200) % 3 / 2
