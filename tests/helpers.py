@@ -23,6 +23,9 @@ from bench.quality import recompute
 
 MACHINES = [fastsvm.SVC, fastsvm.NuSVC, fastsvm.SVR, fastsvm.NuSVR, fastsvm.OneClassSVM]
 
+measures_memory = pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ, reason="the sanitizer pads blocks, and holds on to freed ones"
+)
 needs_current_peer = pytest.mark.skipif(
     Version(sklearn.__version__).release < (1, 9), reason="we follow scikit-learn 1.9 in this"
 )

@@ -6,6 +6,7 @@ from importlib import import_module
 from unittest import SkipTest
 
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegression
@@ -42,6 +43,8 @@ OWN_DEFAULTS = {"break_ties", "cache_size", "intercept_scaling", "probability"}
 
 
 def is_excused(model, check):
+    if sklearn.__version__ == "1.6.0" and check == "check_positive_only_tag_during_fit":
+        return isinstance(model, fastsvm.CategoricalNB)  # the check itself fails on integers
     if "sample_weight_equivalence" not in check:  # weights 1e7 apart make ν infeasible
         return isinstance(model, fastsvm.NuSVC) and check == "check_class_weight_classifiers"
     return (

@@ -22,6 +22,7 @@ from tests.helpers import (
     STORAGES,
     assert_optimal,
     clusters,
+    measures_memory,
     raw,
     run_python,
     scores,
@@ -50,6 +51,7 @@ def test_mapped_rows_give_the_same_bits(machine, kernel, storage, tmp_path, monk
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize("storage", ["dense", "csr", "wide csr"])
+@measures_memory
 def test_mapped_rows_are_not_copied(storage, tmp_path):
     X, y = clusters(60_000, 200, gap=12)
     X = X.astype(np.float32)  # 46 MB

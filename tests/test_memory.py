@@ -20,7 +20,7 @@ from sklearn.base import clone
 import fastsvm
 from fastsvm import _resources
 from tests.estimators import answers
-from tests.helpers import run_python
+from tests.helpers import measures_memory, run_python
 from tests.saved_models import LABELS, NUMBERS, SAMPLES
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
@@ -126,7 +126,7 @@ def holdings():
     return np.array([in_heap + mapped, sys.getallocatedblocks(), references])
 
 
-@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer replaces malloc")
+@measures_memory
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_thousand_refits_leak_nothing(name, monkeypatch):

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 import fastsvm
 from bench.quality import recompute
 from fastsvm import _core, _resources
-from tests.helpers import MACHINES, clusters, raw, run_python, scores
+from tests.helpers import MACHINES, clusters, measures_memory, raw, run_python, scores
 
 SLOW = {"C": 1e4, "gamma": 0.05}
 
@@ -98,6 +98,7 @@ def test_default_threads_and_cache_follow_the_environment(monkeypatch):
         "fastsvm.SVCCV(Cs=[1], gammas=[0.002, 0.005, 0.01], cv=2, cache_size=20).fit(X, y % 2)",
     ],
 )
+@measures_memory
 def test_memory_keeps_to_cache_size(model):
     code = f"""
 import fastsvm
