@@ -19,7 +19,7 @@ from sklearn.model_selection import (
 )
 
 import fastsvm
-from tests.helpers import clusters, sparse_clusters
+from tests.helpers import clusters, needs_current_peer, sparse_clusters
 
 GRID = {"C": [10, 0.5, 2], "gamma": [0.003, 0.03, 0.1]}
 
@@ -91,6 +91,7 @@ def test_a_class_missing_from_a_fold():
     assert_like_grid_search(X[order], y[order], cv=KFold(4))
 
 
+@needs_current_peer  # 1.6 does not weigh the scores
 def test_weights_duplicates_and_class_weights_are_counted_within_each_fold():
     X, y = clusters(60, k=3)
     rng = np.random.default_rng(0)

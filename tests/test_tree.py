@@ -16,7 +16,7 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 
 from bench.workloads import standard
 from fastsvm import DecisionTreeClassifier
-from tests.helpers import STORAGES, assert_same_tree, clusters
+from tests.helpers import STORAGES, assert_same_tree, clusters, needs_current_peer
 
 
 def messy(n, k=3, seed=0, gaps=True):
@@ -141,7 +141,7 @@ def test_every_subset_is_the_best(seed, k, criterion, min_leaf):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("gaps", [False, pytest.param(True, marks=needs_current_peer)])
 def test_agreement_with_scikit_learn(params, gaps):
     X, y = clusters(2000, k=2 if "monotonic_cst" in params else 3)
     rng = np.random.default_rng(1)
