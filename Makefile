@@ -19,10 +19,9 @@ demo: build
 test: build $(VENV)/with-test
 	$(BIN)/python -m pytest $(ARGS)
 
-# Old releases of scikit-learn and matplotlib make calls that pytest and pyparsing now deprecate.
+# scikit-learn 1.6 makes calls that pytest now deprecates.
 test-oldest: build build/oldest/ready
-	build/oldest/bin/python -m pytest -W ignore::pytest.PytestDeprecationWarning \
-	    -W ignore::pyparsing.warnings.PyparsingDeprecationWarning $(ARGS)
+	build/oldest/bin/python -m pytest -W ignore::pytest.PytestDeprecationWarning $(ARGS)
 
 # AddressSanitizer and bounds checks, in a copy of the tree. This needs GCC. Python frees little
 # at exit, so leaks are left to tests/test_memory.py. C++ libraries need libstdc++ loaded early.
@@ -76,9 +75,9 @@ $(VENV)/with-%: pyproject.toml | $(BIN)/python
 	touch $@
 
 # Every lower bound becomes a pin. Not all of those releases have wheels after Python 3.11.
-# Dask needs pyarrow, whose later releases refuse NumPy 1 without declaring so.
+# Later releases of pyarrow refuse NumPy 1, and those of pyparsing warn under matplotlib 3.8.
 build/oldest/ready: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	$(REQUIREMENTS) dask plot tables test | sed 's/>=/==/' > $@.txt
-	$(@D)/bin/python $(INSTALL) -r $@.txt 'pyarrow<18'
+	$(@D)/bin/python $(INSTALL) -r $@.txt 'pyarrow<18' 'pyparsing<3.3'
 	touch $@

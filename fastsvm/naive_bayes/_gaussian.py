@@ -64,7 +64,7 @@ class GaussianNB(NaiveBayes):
             gaps = mean[weight > 0] - mean[weight.argmax()]  # exactly zero in a constant column
             gaps -= np.einsum("k,kj->j", shares[weight > 0], gaps)
             overall = np.einsum("k,kj->j", shares[weight > 0], within[weight > 0] + gaps * gaps)
-            self.epsilon_ = self.var_smoothing * overall
+            self.epsilon_ = float(self.var_smoothing) * overall
             self.var_ = within + self.epsilon_
         if not np.isfinite(self.var_).all():
             raise ValueError("The variance of X is too large for float64; scale it down.")
