@@ -24,7 +24,7 @@ DIAGONAL_PASSES = {False: 20, True: 40}  # in a Newton step that has no Gram mat
 FEWEST_EPOCHS, MORE_EPOCHS = 6, {"kinked": 10, "squared": 3, "logits": 0.5}
 # A free intercept's column, squared, as a share of a row's squared length. It moves the intercept
 # about this share of the way in an epoch, or more; a larger one slows the other weights.
-STIFFNESS = 0.1
+STIFFNESS = 0.03
 
 
 def epoch_seconds(batch: Batch) -> float:
