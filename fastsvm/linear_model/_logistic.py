@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from fastsvm import _parameters as rules
-from fastsvm._chances import both_classes, log_softmax, softmax
+from fastsvm._chances import log_softmax, softmax
 from fastsvm._linear_core import Kind
 from fastsvm._typing import Floats, MatrixLike
 from fastsvm.linear_model._batch import RULES, BatchClassifier
@@ -100,8 +100,8 @@ class LogisticRegression(BatchClassifier):
 
     def predict_log_proba(self, X: MatrixLike) -> Floats:
         """The logarithm of `predict_proba`, which never underflows."""
-        return log_softmax(both_classes(self._scores(X)))
+        return log_softmax(self._scores(X))
 
     def predict_proba(self, X: MatrixLike) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        return softmax(both_classes(self._scores(X)))
+        return softmax(self._scores(X))

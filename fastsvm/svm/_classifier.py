@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _core
+from fastsvm._chances import softmax
 from fastsvm._input import as_classes, class_weights
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm._voting import pair_list, pairs, standings
@@ -38,10 +38,6 @@ class Violators(NamedTuple):
 
     rows: Array
     slack: Floats  # 1 - y f(x): above 1, the row is misclassified
-
-
-def binary_probabilities(logits: Floats) -> Floats:
-    return np.column_stack([expit(-logits), expit(logits)])
 
 
 class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
@@ -157,7 +153,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
 
     def _couple(self, scores: Floats, worker: _core.Worker) -> Floats:
         if len(self.classes_) == 2:
-            return binary_probabilities(self.probB_ - self.probA_ * scores[:, 0])
+            return softmax(self.probB_ - self.probA_ * scores)
         scores *= -self.probA_
         scores -= self.probB_
         return _core.couple_pairs(scores, len(self.classes_), worker)

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from fastsvm import _parameters as rules
-from fastsvm._chances import both_classes, log_sigmoid, log_softmax, softmax
+from fastsvm._chances import log_sigmoid, log_softmax, softmax
 from fastsvm._control import all_or_nothing
 from fastsvm._core import fit_sigmoid
 from fastsvm._input import as_targets, as_weights
@@ -141,12 +141,12 @@ class LinearSVC(BatchClassifier):
     def predict(self, X: MatrixLike) -> Array:
         """The class with the highest score or, under `probability=True`, the most probable."""
         if len(vars(self).get("probA_", ())):
-            return self.classes_[self._log_chances(X).argmax(axis=1)]
+            return self.classes_[softmax(self._log_chances(X)).argmax(axis=1)]
         return super().predict(X)
 
     def _log_chances(self, X: MatrixLike) -> Floats:
         logits = self._logits(self._scores(X))
-        return both_classes(logits) if logits.shape[1] == 1 else log_sigmoid(logits)
+        return logits if logits.shape[1] == 1 else log_sigmoid(logits)
 
     @available_if(lambda model: model.probability)
     def predict_log_proba(self, X: MatrixLike) -> Floats:

@@ -173,6 +173,8 @@ class SGDClassifier(OnlineClassifier):
     def predict_proba(self, X: MatrixLike) -> Floats:
         """Each class's own estimate, scaled so that a row sums to 1. `predict` is the arg-max."""
         scores = self._scores(X)
+        if self.loss == "log_loss" and scores.shape[1] == 1:
+            return softmax(scores)
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         if self.loss == "log_loss":
             shares = softmax(log_sigmoid(scores))
