@@ -1,5 +1,6 @@
 """Model files of LIBSVM and LIBLINEAR, against the libraries themselves."""
 
+import ctypes
 import io
 import shutil
 import subprocess
@@ -23,6 +24,12 @@ def data(k, first=0):
     X, y = clusters(120, 5, k, gap=2)
     X[-1] = 0
     return sp.csr_matrix(X), np.roll([7, -2, 30, 4][:k], first)[y].astype(float)
+
+
+@pytest.fixture(autouse=True)
+def seeded_c():
+    """Both libraries draw from C's `rand`, whose state would depend on the tests before."""
+    ctypes.CDLL(None).srand(1)
 
 
 @pytest.fixture
