@@ -174,7 +174,7 @@ class SGDClassifier(OnlineClassifier):
         """Each class's own estimate, scaled so that a row sums to 1. `predict` is the arg-max."""
         scores = self._scores(X)
         if self.loss == "log_loss" and scores.shape[1] == 1:
-            return softmax(scores)
+            return put_ahead(softmax(scores), (scores[:, 0] > 0).view("u1"))
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         if self.loss == "log_loss":
             shares = softmax(log_sigmoid(scores))
