@@ -13,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _core, _parse
-from fastsvm._input import MAX_COLUMNS
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.io._streams import in_order
 
@@ -21,6 +20,7 @@ BLOCK_BYTES = 1 << 18  # a block and its arrays stay in the second-level cache
 BLOCK_ENTRIES = 1 << 16  # written at a time
 MAX_SPARE = 1 << 25  # items that an array may grow by, beyond doubling
 MAX_LINE_BYTES = 1 << 30
+MAX_COLUMNS = 2**28
 CAUSES = {
     "label": "the label {!r} is not a number",
     "query": "{!r} is not qid: and a whole number",

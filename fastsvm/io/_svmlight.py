@@ -9,14 +9,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
 
 from fastsvm import _parameters as rules
 from fastsvm._core import NUMBERS
-from fastsvm._input import MAX_COLUMNS, as_indicator, as_items
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, MatrixLike
-from fastsvm.io._lines import Block, Reader, starts_of, write_rows, write_text
+from fastsvm.io._lines import MAX_COLUMNS, Block, Reader, starts_of, write_rows, write_text
 from fastsvm.io._streams import File, name_of, path_of, reading, writing
 
 RULES = {
@@ -197,6 +195,10 @@ def _chunks(file: File, reader: Reader, chunk_rows: int) -> Iterator[tuple[Any, 
 
 def _labels(y: Any, n_rows: int, multilabel: bool) -> tuple[Array, Array]:
     """All the labels, and how many each row has."""
+    from sklearn.utils import column_or_1d
+
+    from fastsvm._input import as_indicator
+
     if multilabel and isinstance(y, list) and all(isinstance(row, tuple) for row in y):
         labels, counts = [label for row in y for label in row], np.array([len(row) for row in y])
     elif multilabel:
@@ -245,6 +247,10 @@ def dump_svmlight_file(
     n_jobs : int or None, default=None
         Threads. None is every core that the process may use.
     """
+    from sklearn.utils import check_array, column_or_1d
+
+    from fastsvm._input import as_items
+
     check_options("dump_svmlight_file", n_jobs=n_jobs)
     if not rules.BOOLEAN.allows(zero_based):
         raise ValueError(f"zero_based must be True or False, got {zero_based!r}.")
