@@ -9,8 +9,7 @@ from functools import wraps
 from inspect import currentframe
 from typing import Any, TypeVar, cast
 
-from sklearn.exceptions import ConvergenceWarning
-
+from fastsvm import _sklearn
 from fastsvm._core import Team
 
 BAR_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
@@ -39,7 +38,7 @@ def warn_unconverged(message: str) -> None:
     level, frame = 1, currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("fastsvm."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    warnings.warn(message, _sklearn.ConvergenceWarning, stacklevel=level)
 
 
 class RunControl:

@@ -1,7 +1,8 @@
 """The input layer: what users pass becomes what compiled code may trust.
 
 Nothing here writes to the caller's data, and a copy is made only when the core cannot read
-the data where it lies.
+the data where it lies. Usual input is checked here. The rest goes to scikit-learn, whose checks
+outlast a small prediction.
 """
 
 from collections.abc import Mapping
@@ -9,10 +10,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import _safe_indexing, assert_all_finite, check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
+from fastsvm import _sklearn
 from fastsvm._core import NUMBERS
 from fastsvm._levels import number_objects
 from fastsvm._remote import RemoteRows
@@ -22,6 +21,8 @@ from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 
 MAX_ROWS = 2**30 - 1  # two 32-bit variable numbers for each
 MAX_COLUMNS = 2**28
+READ_IN_PLACE = frozenset(map(np.dtype, NUMBERS))
+SMALL_FRAME = 4096  # cells; converting these takes less time than asking pandas for the dtypes
 
 
 def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True) -> Matrix:
@@ -30,58 +31,110 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
     `reset` records the number and names of the columns on `estimator`; otherwise they are
     checked against that record. `finite=False` leaves NaN and infinity to the caller.
     """
-    if _is_plain(X, estimator, reset):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-    elif isinstance(X, RemoteRows):
-        return X.as_matrix(estimator)
-    elif is_frame(X) and all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(X.dtypes)):
-        check_columns(X, estimator, reset=reset)
-        X = X.to_numpy()
-    else:
+    matrix = _usual_matrix(X)
+    if matrix is None or not _accept_columns(_usual_names(X), matrix.shape[1], estimator, reset):
+        if isinstance(X, RemoteRows):
+            return X.as_matrix(estimator)
         X = _canonical_csr(X) if sp.issparse(X) else X
-        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite)
-    _check_size(X.shape)
-    if X.dtype.str[1:] not in NUMBERS or not X.dtype.isnative or not _values(X).flags.aligned:
-        if X.dtype.kind not in "biufO":
-            raise ValueError(f"X has dtype {X.dtype}; convert it to numbers.")
-        X = X.astype(np.uint8 if X.dtype == bool else np.float32 if X.dtype.itemsize < 4 else float)
+        matrix = _sklearn.validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite
+        )
+    _check_size(matrix.shape)
+    values = _values(matrix)
+    if values.dtype not in READ_IN_PLACE or not values.flags.aligned:
+        matrix = matrix.astype(_readable_dtype(values.dtype))
     if finite:
-        require_finite(X, estimator)
-    return X
+        require_finite(matrix, estimator)
+    return matrix
+
+
+def _usual_matrix(X: MatrixLike) -> Matrix | None:
+    """The numbers of an array, list, table or canonical CSR matrix; None for anything else."""
+    kind = type(X)
+    if kind is np.ndarray:
+        matrix = X
+    elif kind is sp.csr_array or kind is sp.csr_matrix:
+        matrix = X if X.ndim == 2 and is_canonical(X) else None
+    elif kind is list:
+        matrix = np.asarray(X)
+    else:
+        matrix = _frame_values(X) if is_frame(X) else None
+    if matrix is None or matrix.dtype.kind not in "biuf":
+        return None
+    return matrix if len(matrix.shape) == 2 and 0 not in matrix.shape else None
+
+
+def _frame_values(X: Any) -> Array | None:
+    n_rows, n_columns = X.shape
+    if n_rows * n_columns <= SMALL_FRAME and (values := X.to_numpy()).dtype != object:
+        return values
+    dtypes = set(X.dtypes.tolist())
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return X.to_numpy(np.result_type(*dtypes))
+    return None
+
+
+def _readable_dtype(dtype: np.dtype[Any]) -> type:
+    if dtype.kind not in "biufO":
+        raise ValueError(f"X has dtype {dtype}; convert it to numbers.")
+    if dtype.kind == "b":
+        return np.uint8
+    return np.float32 if dtype.itemsize < 4 else np.float64
 
 
 def is_frame(X: MatrixLike) -> bool:
     """Whether X is a pandas DataFrame with rows and columns."""
-    return hasattr(X, "iloc") and X.ndim == 2 and 0 not in X.shape
+    return hasattr(X, "iloc") and len(shape := X.shape) == 2 and 0 not in shape
 
 
 def check_columns(X: MatrixLike, estimator: Any, *, reset: bool) -> None:
     """Record or check the number and names of the columns, whatever they hold."""
-    known = None if reset else getattr(estimator, "feature_names_in_", None)
-    if known is None or not is_frame(X) or known.tolist() != X.columns.tolist():
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    usual = is_frame(X) or (type(X) is np.ndarray and X.ndim == 2)
+    if not (usual and _accept_columns(_usual_names(X), X.shape[1], estimator, reset)):
+        _sklearn.validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def _usual_names(X: MatrixLike) -> list[str] | None:
+    """The names of the columns, of which only strings count. None if only some are strings."""
+    if not hasattr(X, "iloc"):
+        return []
+    names = X.columns.tolist()
+    kinds = set(map(type, names))
+    if str not in kinds:
+        return []
+    return names if len(kinds) == 1 else None
+
+
+def _accept_columns(names: list[str] | None, width: int, estimator: Any, reset: bool) -> bool:
+    """Record the columns, or match them. False if scikit-learn may have something to say."""
+    if not reset:
+        known = getattr(estimator, "feature_names_in_", None)
+        same_names = names == ([] if known is None else known.tolist())
+        return same_names and width == getattr(estimator, "n_features_in_", None)
+    if names is None or len(set(names)) < len(names):
+        return False
+    estimator.n_features_in_ = width
+    if names:
+        estimator.feature_names_in_ = np.array(names, object)
+    else:
+        vars(estimator).pop("feature_names_in_", None)
+    return True
+
+
+def require_fitted(estimator: Any, attribute: str) -> None:
+    """scikit-learn's `check_is_fitted`, at no cost if the estimator has `attribute`."""
+    if attribute not in vars(estimator):
+        _sklearn.check_is_fitted(estimator, attribute)
 
 
 def require_finite(X: Matrix, estimator: Any) -> None:
     if not all_finite(_values(X)):
         with np.errstate(over="ignore", invalid="ignore"):
-            assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
+            _sklearn.assert_all_finite(X, estimator_name=type(estimator).__name__, input_name="X")
 
 
 def _values(X: Matrix) -> Any:
     return X if isinstance(X, np.ndarray) else X.data
-
-
-def _is_plain(X: MatrixLike, estimator: Any, reset: bool) -> bool:
-    """Whether scikit-learn's validation, which outlasts a small prediction, has nothing to do."""
-    if type(X) not in (np.ndarray, sp.csr_array, sp.csr_matrix) or X.ndim != 2 or 0 in X.shape:
-        return False
-    if X.dtype.kind not in "fiu" or hasattr(estimator, "feature_names_in_"):
-        return False
-    if not reset and X.shape[1] != estimator.n_features_in_:
-        return False
-    return type(X) is np.ndarray or is_canonical(X)
 
 
 def _check_size(shape: tuple[int, ...]) -> None:
@@ -100,7 +153,8 @@ def _canonical_csr(X: Any) -> Any:
 def as_items(X: MatrixLike) -> Any:
     """Rows of any kind, such as text, left as they are for code of the user's to read."""
     if sp.issparse(X):
-        X = _canonical_csr(X)
+        usual = X.format == "csr" and X.ndim == 2 and is_canonical(X)
+        X = X if usual else _canonical_csr(X)
     elif not hasattr(X, "__getitem__"):
         X = np.asarray(X)
     if np.isscalar(X) or getattr(X, "shape", None) == () or count(X) == 0:
@@ -113,7 +167,9 @@ def count(items: Any) -> int:
 
 
 def take(items: Any, ids: Array) -> Any:
-    return _safe_indexing(items, ids)
+    if type(items) in (np.ndarray, sp.csr_array, sp.csr_matrix):
+        return items[ids]
+    return _sklearn._safe_indexing(items, ids)
 
 
 def as_column(y: Any, n_rows: int, estimator: Any) -> Array:
@@ -123,7 +179,9 @@ def as_column(y: Any, n_rows: int, estimator: Any) -> Array:
         )
     if hasattr(y, "iloc") and y.ndim == 1 and isinstance(y.dtype, np.dtype) and y.dtype.kind != "c":
         y = y.to_numpy()
-    column: Array = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+    column: Array = np.asarray(y) if type(y) is list else y
+    if type(column) is not np.ndarray or column.ndim != 1:
+        column = _sklearn.column_or_1d(y, warn=True)
     if len(column) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows "
@@ -156,10 +214,19 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
             places = np.searchsorted(classes, y)
     except TypeError as error:
         raise ValueError("y has missing labels, or mixes labels of different types.") from error
-    if y.dtype.kind not in "biuU":
-        assert_all_finite(classes, input_name="y")
-        check_classification_targets(np.repeat(classes, 2))  # it warns if most are distinct
+    if not _are_usual_labels(classes):
+        _sklearn.assert_all_finite(classes, input_name="y")
+        _sklearn.check_classification_targets(np.repeat(classes, 2))  # it warns if most differ
     return classes, places
+
+
+def _are_usual_labels(classes: Array) -> bool:
+    """Whether they are all strings, or all whole numbers."""
+    if classes.dtype.kind == "O":
+        return all(type(label) is str for label in classes)
+    if classes.dtype.kind == "f":
+        return all(label.is_integer() and abs(label) < 2**31 for label in classes.tolist())
+    return classes.dtype.kind in "biuU"
 
 
 def chunk_classes(y: Any, n_rows: int, classes: Any, estimator: Any) -> tuple[Array, Array]:
@@ -186,12 +253,11 @@ def as_indicator(y: Any, n_rows: int) -> Any:
         y = np.asarray(y)
         if y.ndim != 2 or y.shape[1] < 2:
             return None
-    Y = sp.csr_array(check_array(y, accept_sparse="csr", input_name="y"), copy=True)
+    Y = sp.csr_array(_sklearn.check_array(y, accept_sparse="csr", input_name="y"), copy=True)
     Y.sum_duplicates()
     Y.eliminate_zeros()
-    if not np.isin(Y.data, (-1, 1)).all() or (
-        Y.data.min(initial=1) < 0 < Y.shape[0] * Y.shape[1] - Y.nnz
-    ):
+    has_zeros = Y.nnz < Y.shape[0] * Y.shape[1]
+    if not np.isin(Y.data, (1,) if has_zeros else (-1, 1)).all():
         raise ValueError("y has several columns, so it must hold only 0 and 1, or only -1 and 1.")
     if Y.shape[0] != n_rows:
         raise ValueError(f"Inconsistent numbers of samples: X has {n_rows}, y has {Y.shape[0]}.")
@@ -200,10 +266,18 @@ def as_indicator(y: Any, n_rows: int) -> Any:
 
 def as_targets(y: Any, n_rows: int, estimator: Any) -> Floats:
     """One finite number for each row."""
-    targets: Floats = check_array(
-        as_column(y, n_rows, estimator), ensure_2d=False, dtype=np.float64, input_name="y"
+    return _as_floats(as_column(y, n_rows, estimator), "y")
+
+
+def _as_floats(values: Any, name: str) -> Floats:
+    """Finite numbers, in a contiguous array."""
+    if type(values) is np.ndarray and values.dtype.kind in "biuf" and values.ndim == 1:
+        floats = np.require(values, np.float64, ("C", "A"))
+        if len(floats) and all_finite(floats):
+            return floats
+    return _sklearn.check_array(
+        values, ensure_2d=False, dtype=np.float64, order="C", input_name=name
     )
-    return targets
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Floats:
@@ -212,9 +286,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights: Floats = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
-    )
+    weights = _as_floats(sample_weight, "sample_weight")
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if weights.min() < 0:

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+# The built-in types come first, since asking an abstract class takes ten times as long.
+INTEGERS = (int, Integral)
+REALS = (float, int, Real)
+
 
 class ParameterError(ValueError, TypeError):
     """A parameter of the wrong type or value; scikit-learn's own error is both as well."""
@@ -28,13 +32,13 @@ class Rule:
 
 
 def number(wording: str, allows: Callable[[Any], bool]) -> Rule:
-    return Rule(wording, lambda value: isinstance(value, Real) and allows(value))
+    return Rule(wording, lambda value: isinstance(value, REALS) and allows(value))
 
 
 def integer_from(least: int, most: float = math.inf) -> Rule:
     return Rule(
         f"an integer of at least {least}" + (f" and at most {most}" if most < math.inf else ""),
-        lambda value: isinstance(value, Integral) and least <= int(value) <= most,
+        lambda value: isinstance(value, INTEGERS) and least <= int(value) <= most,
     )
 
 
@@ -45,7 +49,7 @@ def one_of(*options: str) -> Rule:
 
 
 NONE = Rule("None", lambda value: value is None)
-BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
 CALLABLE = Rule("a callable", callable)
 ARRAY = Rule(
     "an array", lambda value: isinstance(value, list | tuple | range) or np.ndim(value) > 0
@@ -63,7 +67,7 @@ COMMON_RULES = {
     | Rule("a dict", lambda value: isinstance(value, Mapping)),
     "max_time": NONE | POSITIVE_OR_INFINITE,
     "n_jobs": NONE
-    | Rule("a non-zero integer", lambda value: isinstance(value, Integral) and value != 0),
+    | Rule("a non-zero integer", lambda value: isinstance(value, INTEGERS) and value != 0),
     "random_state": NONE
     | integer_from(0)
     | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
@@ -75,12 +79,16 @@ COMMON_RULES = {
 
 def check_parameters(estimator: object, rules: Mapping[str, Rule]) -> None:
     """Hold each of the estimator's parameters to its rule, if there is one."""
-    for name, value in vars(estimator).items():
+    check_options(type(estimator).__name__, rules, **vars(estimator))
+
+
+def check_options(owner: str, rules: Mapping[str, Rule], /, **options: Any) -> None:
+    """Hold each option of the function or class named `owner` to its rule, if there is one."""
+    for name, value in options.items():
         rule = rules.get(name) or COMMON_RULES.get(name)
         if rule is not None and not rule.allows(value):
             raise ParameterError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.wording}. "
-                f"Got {value!r} instead."
+                f"The {name!r} parameter of {owner} must be {rule.wording}. Got {value!r} instead."
             )
 
 

@@ -3,29 +3,50 @@
 Both are limits, never what happens to be free, so that runs repeat.
 """
 
+import math
 import os
 import resource
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from joblib import cpu_count
-
 CYCLES_PER_THREAD = 1e6  # starting and joining a thread costs about half of this
-MAX_THREADS_PER_CORE = 8
+MAX_THREADS_PER_CORE = 8  # not tuned: it only keeps a mistaken n_jobs from exhausting the process
 CGROUP_ROOT = Path("/sys/fs/cgroup")
+CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def _control_groups() -> Iterator[Path]:
+    """The folders of this process's control groups and their ancestors, v1 and v2."""
+    for line in CGROUP_MEMBERSHIP.read_text().splitlines() if CGROUP_MEMBERSHIP.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if not controllers or {"cpu", "memory"} & set(controllers.split(",")):
+            for folder in (Path(group), *Path(group).parents):
+                yield CGROUP_ROOT / controllers / folder.relative_to("/")
+
+
+def _group_settings(*names: str) -> list[list[int]]:
+    """The numbers in these files, for each control group that has them and sets a limit there."""
+    settings = []
+    for folder in _control_groups():
+        files = [folder / name for name in names]
+        if all(os.access(file, os.R_OK) for file in files):
+            words = [word for file in files for word in file.read_text().split()]
+            if words and all(word.isdecimal() for word in words):  # not "max" or -1
+                settings.append([int(word) for word in words])
+    return settings
 
 
 @cache
-def _cores_within(affinity: int) -> int:
-    """joblib reads the container's quota from files, so ask it once for each affinity."""
-    return min(affinity, int(cpu_count()))
+def _core_quotas() -> list[int]:
+    shares = _group_settings("cpu.max") + _group_settings("cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return [math.ceil(quota / period) for quota, period in shares]
 
 
 def usable_cores() -> int:
     """Cores within the affinity mask and the container's quota."""
-    if hasattr(os, "sched_getaffinity"):
-        return _cores_within(len(os.sched_getaffinity(0)))
-    return _cores_within(os.cpu_count() or 1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_core_quotas()])
 
 
 def resolve_n_jobs(n_jobs: int | None) -> int:
@@ -35,11 +56,9 @@ def resolve_n_jobs(n_jobs: int | None) -> int:
         # joblib sets this in its workers, which keeps them from oversubscribing.
         requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         return min(cores, int(requested) or cores) if requested.isdecimal() else cores
-    return (
-        min(int(n_jobs), MAX_THREADS_PER_CORE * cores)
-        if n_jobs > 0
-        else max(1, cores + 1 + int(n_jobs))
-    )
+    if n_jobs <= 0:
+        return max(1, cores + 1 + int(n_jobs))
+    return min(int(n_jobs), MAX_THREADS_PER_CORE * cores)
 
 
 def threads_for(cycles: float, n_jobs: int | None) -> int:
@@ -48,23 +67,11 @@ def threads_for(cycles: float, n_jobs: int | None) -> int:
     return min(worthwhile, resolve_n_jobs(n_jobs)) if worthwhile > 1 else 1
 
 
-def _cgroup_limits() -> list[int]:
-    """Memory limits of this process's control groups and their ancestors, v1 and v2."""
-    membership = Path("/proc/self/cgroup")
-    limits = []
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controller, group = line.split(":", 2)
-        name = "memory.limit_in_bytes" if controller else "memory.max"
-        for folder in (Path(group), *Path(group).parents):
-            file = CGROUP_ROOT / controller / folder.relative_to("/") / name
-            if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdecimal():
-                limits.append(int(text))
-    return limits
-
-
 @cache
 def _machine_memory() -> int:
-    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits()])
+    limits = _group_settings("memory.max") + _group_settings("memory.limit_in_bytes")
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([physical, *(size for (size,) in limits)])
 
 
 def memory_limit() -> int:

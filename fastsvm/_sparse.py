@@ -7,18 +7,23 @@ import scipy.sparse as sp
 
 from fastsvm import _linear_core
 
+PLAIN_ARRAYS = frozenset({np.ndarray, np.memmap})
+INDEX_DTYPES = frozenset({np.dtype(np.int32), np.dtype(np.int64)})
+
 
 def is_canonical(X: Any) -> bool:
     """True if a 2-D CSR matrix is sound, with ordered rows and plain index arrays."""
-    starts, columns = X.indptr, X.indices
-    arrays = starts, columns, X.data
+    starts, columns, values = X.indptr, X.indices, X.data
+    n_rows, n_columns = X.shape
     return (
-        all(type(array) in (np.ndarray, np.memmap) and array.ndim == 1 for array in arrays)
-        and starts.dtype == columns.dtype in (np.int32, np.int64)
+        PLAIN_ARRAYS.issuperset((type(starts), type(columns), type(values)))
+        and starts.shape == (n_rows + 1,)
+        and columns.shape == values.shape == (values.size,)
+        and starts.dtype == columns.dtype
+        and starts.dtype in INDEX_DTYPES
         and starts.flags.c_contiguous
         and columns.flags.c_contiguous
-        and (len(starts), len(columns)) == (X.shape[0] + 1, len(X.data))
-        and _linear_core.rows_are_ordered(starts, columns, X.shape[1])
+        and _linear_core.rows_are_ordered(starts, columns, n_columns)
     )
 
 

@@ -1,11 +1,15 @@
 """The short cuts of the input layer give what the long way does."""
 
+import warnings
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
 
 from fastsvm._input import as_classes, as_matrix
 from fastsvm._scores import all_finite, linear_scores
@@ -50,6 +54,56 @@ def test_a_frames_names_and_values_are_checked():
     with pytest.raises(ValueError, match="NaN"):
         as_matrix(X.assign(b=np.nan), estimator, reset=False)
     assert np.isnan(as_matrix(X.assign(b=np.nan), estimator, reset=False, finite=False)[0, 1])
+
+
+NUMBERS = np.arange(6.0).reshape(3, 2)
+FORMS = [
+    NUMBERS,
+    NUMBERS[:, :1],
+    NUMBERS[0],
+    NUMBERS[:0],
+    NUMBERS > 2,
+    NUMBERS.tolist(),
+    [["1", "x"]],
+    sp.csr_array(NUMBERS),
+    pd.DataFrame(NUMBERS),
+    pd.DataFrame(NUMBERS, columns=[3, 4]),
+    pd.DataFrame(NUMBERS, columns=["a", "b"]),
+    pd.DataFrame(NUMBERS, columns=["b", "a"]),
+    pd.DataFrame(NUMBERS, columns=["a", "a"]),
+    pd.DataFrame(NUMBERS, columns=["a", 0]),
+    pd.DataFrame({"a": [0.5, 2], "b": [True, False]}),
+    pd.DataFrame({"a": pd.array([1, 2], "Int64"), "b": pd.Categorical([7, 3])}),
+    pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [1, 2]}),
+    pd.DataFrame({"a": np.arange(3000) / 3, "b": np.arange(3000) > 9}),
+]
+
+
+def outcome(check, first, second):
+    """What a fit on `first` records and a prediction on `second` sees, or the kind of complaint."""
+    estimator = BaseEstimator()
+    estimator.feature_names_in_ = np.array(["stale"], object)
+    try:
+        with warnings.catch_warnings(action="error"):
+            check(first, estimator, reset=True)
+            values = sp.csr_array(check(second, estimator, reset=False).astype(float))
+    except (ValueError, TypeError, UserWarning) as error:
+        return type(error)
+    return repr(sorted(vars(estimator).items())), values.toarray().tolist()
+
+
+def test_any_two_forms_of_input_fare_as_in_scikit_learn():
+    def theirs(X, estimator, reset):
+        return validate_data(estimator, X, reset=reset, accept_sparse="csr")
+
+    for first, second in product(FORMS, repeat=2):
+        assert outcome(as_matrix, first, second) == outcome(theirs, first, second), (first, second)
+
+
+@pytest.mark.parametrize("labels", [[0.5, 1.0], [np.nan, 1.0], [np.inf, 1.0], [1e300, 1.0]])
+def test_labels_that_are_not_whole_are_refused(labels):
+    with pytest.raises(ValueError, match=r"NaN|infinity|continuous"), np.errstate(invalid="ignore"):
+        as_classes(labels, 2, BaseEstimator())
 
 
 @pytest.mark.parametrize("n_scores", [1, 2, 7, 8, 9, 17, 40])

@@ -1,5 +1,6 @@
 """The kernel machines' threads, limits on time and memory, and progress."""
 
+import os
 import sys
 import time
 
@@ -86,6 +87,38 @@ def test_default_threads_and_cache_follow_the_environment(monkeypatch):
         assert _resources.resolve_n_jobs(None) == threads
         assert _resources.cache_bytes(None, None) == 100 * threads
     assert [_resources.resolve_n_jobs(n) for n in (3, -1, -2, -99)] == [3, 8, 7, 1]
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores", "memory"),
+    [
+        ("0::/a/b", {"a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3, None),
+        ("0::/a", {"cpu.max": "1000 100000", "a/memory.max": "4096", "memory.max": "max"}, 1, 4096),
+        (
+            "2:cpu,cpuacct:/host/id\n1:memory:/host/id",  # a container sees its own group as root
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": "200000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+                "memory/memory.limit_in_bytes": "8192",
+            },
+            2,
+            8192,
+        ),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16, None),
+    ],
+)
+def test_a_containers_limits_are_read(membership, files, cores, memory, tmp_path, monkeypatch):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(_resources, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(_resources, "CGROUP_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    for name in ("_core_quotas", "_machine_memory"):  # without their caches
+        monkeypatch.setattr(_resources, name, getattr(_resources, name).__wrapped__)
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    assert _resources.usable_cores() == cores
+    assert _resources._machine_memory() == (memory or physical)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
