@@ -20,15 +20,14 @@ def linear_scores(X: Matrix, coef: Any, intercept: Any, n_jobs: int | None) -> F
     W = np.ascontiguousarray(coef.T, np.float64)
     if W.ndim != 2 or len(W) != X.shape[1] or not W.size:
         raise ValueError(f"The weights have shape {coef.shape}, but X has {X.shape[1]} columns.")
-    offsets, scores = np.empty((1, W.shape[1])), np.empty((X.shape[0], W.shape[1]))
+    offsets = np.empty(W.shape[1])
     offsets[:] = intercept
     # Beside other busy threads, starting one can cost far more than it saves on a short pass.
     cycles = (X.size * (0.3 if isinstance(X, np.ndarray) else 1) + 15 * X.shape[0]) * (
         1 + W.shape[1] / 8
     )
     with _core.Team(threads_for(cycles, n_jobs)) as team:
-        _linear_core.sweep(_core.Rows(X), team.workers[0], W=W, intercept=offsets, T=scores)
-    return scores
+        return _linear_core.scores(_core.Rows(X), W, offsets, team.workers[0])
 
 
 def all_finite(values: Array) -> bool:

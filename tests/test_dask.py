@@ -21,8 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastsvm as fs
+from fastsvm._engine import pace
 from fastsvm.dask import _kernel, _partitions, fit, predict
-from fastsvm.linear_model import _lasso, _metric
+from fastsvm.linear_model import _lasso
 from tests.helpers import (
     MACHINES,
     assert_optimal,
@@ -32,6 +33,7 @@ from tests.helpers import (
     scores,
     sparse_clusters,
 )
+from tests.test_linear import sample_hessians
 
 UNEVEN = (0, 3, 0, 170, 1, 66, 0)
 N = sum(UNEVEN)
@@ -157,8 +159,8 @@ def test_linear_models_reach_the_same_optimum(model, k, sparse):
 @pytest.mark.parametrize(("model", "k"), LINEAR[1:3] + LINEAR[6:9], ids=repr)
 @pytest.mark.parametrize("hessian", ["sampled", "diagonal"])
 def test_rough_hessians_lead_to_the_same_optimum(model, k, hessian, monkeypatch):
-    monkeypatch.setattr(_metric, "sample_size", lambda *_: 20)
-    monkeypatch.setattr(_metric, "MAX_GRAM_SIDE", 99 * (hessian == "sampled"))
+    sample_hessians(monkeypatch, 20)
+    monkeypatch.setattr(pace, "MAX_GRAM_SIDE", 99 * (hessian == "sampled"))
     monkeypatch.setattr(_lasso, "SAMPLE_ENTRIES", 0)
     X, y = by_class(model, k)
     assert_same_model(fit(clone(model), split(X, (100, N - 100)), y), X, y, 1e-4)

@@ -13,10 +13,9 @@ from scipy.optimize import minimize
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import ConvergenceWarning
 
-import fastsvm
 from bench.objectives import objective
 from fastsvm import LinearSVC, LinearSVR, LogisticRegression
-from fastsvm.linear_model import _solver
+from fastsvm.linear_model import _problem, _solver
 from tests.helpers import clusters, sparse_clusters
 
 MODELS = {
@@ -57,7 +56,15 @@ def method(request, monkeypatch):
     budget = 1e5 * (request.param == "ascent")
     monkeypatch.setattr(_solver, "epochs_worth_trying", lambda batch: budget)
     if budget:
-        monkeypatch.setattr(_solver, "newton", None)
+        monkeypatch.setattr(_solver, "descend_by_newton", None)
+
+
+def sample_hessians(monkeypatch, n_rows):
+    class Frugal(_problem.Pace):
+        def sample_size(self, count):
+            return n_rows
+
+    monkeypatch.setattr(_problem, "Pace", Frugal)
 
 
 def peer(model):
@@ -240,7 +247,7 @@ def test_sampled_hessians_reach_the_same_optimum(loss, monkeypatch):
     X[:, :4] *= np.random.default_rng(0).random((6000, 4)) < 0.002  # rare columns
     X *= 10.0 ** np.arange(-3, 9)
     exact = MODELS[loss]().fit(X, y)
-    monkeypatch.setattr(fastsvm.linear_model._metric, "sample_size", lambda *_: 100)
+    sample_hessians(monkeypatch, 100)
     assert MODELS[loss]().fit(X, y).objective_ == pytest.approx(exact.objective_, rel=1e-4)
 
 

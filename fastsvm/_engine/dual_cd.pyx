@@ -4,13 +4,11 @@ A free intercept asks for Σu = 0, which no single step can keep. So the interce
 of a constant column, pulled toward where the last epoch left it: an augmented Lagrangian.
 """
 
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY
 
-from fastsvm._engine.checks cimport require
-from fastsvm._engine.linear cimport GROUP, SOFTMAX, Ascent
-from fastsvm._engine.passes cimport Losses, linear_loops, numbers, row_scratch
-from fastsvm._engine.rows cimport Rows, Span, part_of
-from fastsvm._engine.team cimport Worker
+from fastsvm._engine.linear cimport GROUP
+from fastsvm._engine.passes cimport linear_loops, numbers, row_scratch
+from fastsvm._engine.rows cimport Span, address, part_of
 
 import numpy as np
 
@@ -26,54 +24,40 @@ cdef double ROUND_WORK = 4  # epochs' worth of visits at which they have had eno
 
 
 cdef class DualAscent:
-    """Improves the slopes U and the weights W = -XᵀU in place."""
+    """`stiffness` is the squared value of the constant column."""
 
-    cdef Ascent state
-    cdef tuple owners
-    cdef int[::1] order
-    cdef double[::1] anchor
-    cdef uint64_t random
-    cdef bint free_intercept
-    cdef readonly object scales  # by problem, for the caller to set: one over the objective
-    cdef readonly double gap  # the largest relative gap in the last epoch, roughly
-    cdef readonly double epochs  # visits so far, for each row
-
-    def __cinit__(
-        self, Rows rows not None, Losses losses not None, W not None, U not None,
-        double stiffness, bint free_intercept, uint64_t seed,
-    ):
-        cdef Py_ssize_t n = rows.n_rows, width = losses.width, line = max(width, GROUP)
-        require(losses.n_rows == n, "One loss for each row.")
-        cdef double[::1] norms = np.full(n, -1.0), scratch = np.zeros(4 * line)
-        cdef unsigned char[::1] idle = np.zeros(n, np.uint8)
-        cdef double[::1] gaps = np.zeros(line), scales = np.zeros(line)
-        self.owners = rows, losses, W, U, norms, scratch, idle, gaps
-        self.scales = np.asarray(scales)[:1 if losses.loss.kind >= SOFTMAX else width]
+    def __cinit__(self, Batch batch not None, W not None, U not None, double stiffness, seed):
+        cdef Py_ssize_t i, k, n = batch.n_rows, width = batch.width, line = max(width, GROUP)
+        norms, idle, order = np.full(n, -1.0), np.zeros(n, np.uint8), np.arange(n, dtype=np.intc)
+        lines = np.zeros((6, line))
+        cdef double* spare = numbers(lines, 6, line)
+        cdef double* intercepts = batch.space.view(W).intercepts
+        self.batch, self.random, self.owners = batch, seed, (W, U, norms, idle, order, lines)
         self.state = Ascent(
-            <void*>rows, losses.loss, numbers(W, rows.n_columns + 1, width), numbers(U, n, width),
-            &norms[0], stiffness, &gaps[0], &scales[0], 0, &idle[0], &scratch[0],
+            <void*>batch.rows, batch.loss, batch.space.view(W).values, numbers(U, n, width),
+            numbers(norms, n, 1), stiffness, spare, &self.scales.of[0], 0,
+            <unsigned char*>address(idle), spare + 2 * line,
         )
-        self.order = np.arange(n, dtype=np.intc)
-        self.anchor = W[rows.n_columns] + stiffness * U.sum(axis=0)
-        self.random, self.free_intercept = seed, free_intercept
+        self.order, self.anchor = <int*>address(order), spare + line
+        for i in range(n):
+            for k in range(width):
+                self.anchor[k] += stiffness * self.state.U[i * width + k]
+        for k in range(width):
+            self.anchor[k] += intercepts[k]
 
-    def run(self, double epochs, double goal, Worker worker not None):
-        """Go on for at least one round, until `epochs` or until `gap` is below `goal`.
-
-        A round visits the busy rows for as long as that pays, and then every row once.
-        """
-        cdef Py_ssize_t size, n = self.order.shape[0]
+    cdef int run(self, double epochs, double goal) except -1 nogil:
+        """A round visits the busy rows for as long as that pays, and then every row once."""
+        cdef Py_ssize_t size, n = self.batch.n_rows
         cdef double enough, last
-        with nogil:
-            while True:
-                enough, last = max(ROUND_GAIN * self.gap, goal / 2), self.epochs + ROUND_WORK
-                size = self.busy_first(n)
-                while 0 < size < MAX_BUSY_SHARE * n and self.gap > enough and self.epochs < last:
-                    self.visit(size, worker)
-                    size = self.busy_first(size)
-                self.visit(n, worker)
-                if not self.gap > goal or self.epochs >= epochs or worker.out_of_time():
-                    break
+        while True:
+            enough, last = max(ROUND_GAIN * self.gap, goal / 2), self.epochs + ROUND_WORK
+            size = self.busy_first(n)
+            while 0 < size < MAX_BUSY_SHARE * n and self.gap > enough and self.epochs < last:
+                self.visit(size)
+                size = self.busy_first(size)
+            self.visit(n)
+            if not self.gap > goal or self.epochs >= epochs or self.batch.worker.out_of_time():
+                return 0
 
     cdef Py_ssize_t busy_first(self, Py_ssize_t size) noexcept nogil:
         cdef Py_ssize_t k, count = 0
@@ -82,31 +66,31 @@ cdef class DualAscent:
             count += self.state.idle[self.order[count]] < REST
         return count
 
-    cdef int visit(self, Py_ssize_t size, Worker worker) except -1 nogil:
+    cdef int visit(self, Py_ssize_t size) except -1 nogil:
         """One epoch over the first rows of the order, shuffled."""
         cdef Py_ssize_t k, other, first = 0, width = self.state.loss.width
-        cdef double gap, move, entries = (<Rows>self.state.rows).mean_size + 8
+        cdef double gap, move, entries = self.batch.rows.mean_size + 8
         cdef Py_ssize_t step = 1 + <Py_ssize_t>(TASK_ENTRIES / entries / (1 + width // GROUP))
-        cdef double* intercept = self.state.W + (<Rows>self.state.rows).n_columns * width
-        cdef char* scratch = row_scratch(<Rows>self.state.rows, 1, worker)
+        cdef double* intercept = self.state.W + self.batch.rows.n_columns * width
+        cdef char* scratch = row_scratch(self.batch.rows, 1, self.batch.worker)
         for k in range(1, size):
             self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
             other = (self.random >> 32) * <uint64_t>(k + 1) >> 32
             self.order[k], self.order[other] = self.order[other], self.order[k]
         for k in range(width):
-            if self.free_intercept:
+            if self.batch.space.constant == INFINITY:
                 move, self.anchor[k] = intercept[k] - self.anchor[k], intercept[k]
                 intercept[k] += move
             self.state.gaps[k] = 0
-        while first < size and not worker.out_of_time():
+        while first < size and not self.batch.worker.out_of_time():
             linear_loops().ascend(
-                &self.state, part_of(Span(&self.order[0], size, 0), first, step), scratch
+                &self.state, part_of(Span(self.order, size, 0), first, step), scratch
             )
             first += step
-            worker.poll()
-        self.epochs += (size + 1.0) / (self.order.shape[0] + 1)
+            self.batch.worker.poll()
+        self.epochs += (size + 1.0) / (self.batch.n_rows + 1)
         self.gap = self.state.trifle = 0
-        for k in range(width):
+        for k in range(self.batch.space.n_problems):
             gap = self.state.gaps[k] * self.state.scales[k]
             self.gap = self.gap if gap <= self.gap else gap  # which keeps a NaN
             self.state.trifle += TRIFLE * gap / size

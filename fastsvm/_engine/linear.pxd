@@ -72,6 +72,7 @@ cdef struct LinearLoops:
     double (*distance)(
         Row row, const double* centre, const double* scales, double empty
     ) noexcept nogil
+    double (*square)(Row row) noexcept nogil  # of its length
     # Set u and h. Add up the first and second derivatives along dz.
     void (*derive)(const Loss* loss, const Point* point, Span span, double* sums) noexcept nogil
     # Add up the loss at z and, unless u is NULL, the gap in Fenchel's inequality for z and u.
@@ -80,11 +81,11 @@ cdef struct LinearLoops:
     ) noexcept nogil
     void (*ascend)(Ascent* state, Span span, char* scratch) noexcept nogil
     # One cycle of coordinate descent; see `lasso.pyx`.
-    double (*shrink)(const Lasso* job, Span span, char* scratch) noexcept nogil
+    double (*shrink)(const Lasso* job, Span span) noexcept nogil
 
 # ½ |Aᵀ(w - w₀)|² + gᵀ(w - w₀) + Σ l1 |w| + ½ Σ l2 (w - w₀)², with a row of A for each variable.
 cdef struct Lasso:
-    void* A
+    const Row* A
     const double* g
     const double* l1
     const double* l2

@@ -1,13 +1,14 @@
 """Passes of linear models over all rows, shared out among a team."""
 
-from cython cimport floating
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
+from libc.string cimport memset, strchr
 
-from fastsvm._engine.checks cimport require, span_of
-from fastsvm._engine.linear cimport GROUP, HEIGHT, SOFTMAX, WORST_RIVAL, Kind, Point, Sweep
+from fastsvm._engine.checks cimport require
+from fastsvm._engine.linear cimport GROUP, HEIGHT, SOFTMAX, Sweep
 from fastsvm._engine.memory cimport LINE, reserve, round_up
-from fastsvm._engine.rows cimport Row, Span, address, column_at, part_of
+from fastsvm._engine.rows cimport Span, address, part_of
 from fastsvm._engine.simd cimport import_table
-from fastsvm._engine.team cimport ROW_SCRATCH
+from fastsvm._engine.team cimport ROW_SCRATCH, SOURCE_VALUES
 
 import numpy as np
 
@@ -25,9 +26,13 @@ cdef const LinearLoops* linear_loops() noexcept nogil:
 cdef double* numbers(array, Py_ssize_t n_rows, Py_ssize_t width) except? NULL:
     if array is None:
         return NULL
-    cdef const double[:, ::1] view = array
-    require(view.shape[0] == n_rows and view.shape[1] == width, "An array has the wrong shape.")
-    return <double*>address(array)
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+    cdef double* first = <double*>view.buf
+    cdef bint fits = view.len == 8 * n_rows * width and strchr(view.format, b"d") != NULL
+    PyBuffer_Release(&view)
+    require(fits, "An array has the wrong shape or type.")
+    return first
 
 
 cdef char* row_scratch(Rows rows, Py_ssize_t width, Worker worker) except NULL nogil:
@@ -37,20 +42,18 @@ cdef char* row_scratch(Rows rows, Py_ssize_t width, Worker worker) except NULL n
     )
 
 
-def lined_zeros(*shape):
+cpdef lined_zeros(Py_ssize_t n_rows, Py_ssize_t width):
     """Zeros that start on a cache line, so that a group of weights never straddles two."""
-    cdef Py_ssize_t size = 1
-    for length in shape:
-        size *= length
-    memory = np.zeros(size + GROUP)
+    memory = np.zeros(n_rows * width + GROUP)
     cdef Py_ssize_t skip = (LINE - <size_t>address(memory) % LINE) // sizeof(double)
-    return memory[skip:skip + size].reshape(shape)
+    return memory[skip:skip + n_rows * width].reshape(n_rows, width)
 
 
 cdef struct SweepJob:
-    Sweep sweep
+    Sweep sweep  # with the sums of the first task
     Py_ssize_t n_tasks
-    Py_ssize_t stride  # between the sums of one task and those of the next
+    double* spare  # the sums of the others
+    Py_ssize_t stride  # between those
 
 
 cdef int sweep_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
@@ -62,10 +65,11 @@ cdef int sweep_task(void* context, Py_ssize_t index, Worker worker) except -1 no
         1 + <Py_ssize_t>(TASK_ENTRIES / HEIGHT / ((<Rows>own.rows).mean_size + 8))
     )
     cdef Py_ssize_t first = index * step
-    if own.sums != NULL:
-        own.sums += index * job.stride
-    if own.squares != NULL:
-        own.squares += index * job.stride
+    if index and own.sums != NULL:
+        own.sums = job.spare + (index - 1) * job.stride
+        memset(own.sums, 0, job.stride * sizeof(double))
+        if own.squares != NULL:
+            own.squares = own.sums + (job.sweep.squares - job.sweep.sums)
     while first < n_rows:
         loops.sweep(&own, part_of(Span(NULL, n_rows, 0), first, step), scratch)
         first += job.n_tasks * step
@@ -73,153 +77,100 @@ cdef int sweep_task(void* context, Py_ssize_t index, Worker worker) except -1 no
     return 0
 
 
-def sweep(
-    Rows rows not None, Worker worker not None, *, W=None, intercept=None, T=None, h=None,
-    bint coupled=False, int moments=0,
-):
-    """Run a `Sweep`. Return as many `moments`: Xᵀt, and then the same for the squares of X."""
-    cdef Py_ssize_t n = rows.n_rows, d = rows.n_columns, width = (T if W is None else W).shape[1]
-    require(not moments or width == 1 or width % GROUP == 0, "The width is not whole groups.")
-    require((W is None) == (intercept is None), "Weights come with an intercept.")
-    cdef Py_ssize_t size
-    cdef SweepJob job
-    job.sweep = Sweep(
-        <void*>rows, width, numbers(W, d, width), numbers(intercept, 1, width),
-        numbers(T, n, width), numbers(h, n, width), coupled, NULL, NULL,
-    )
-    cdef double entries = n * (rows.mean_size + 8)
+cdef run(Sweep sweep, int n_moments, Worker worker):
+    """Returns a table of sums for each moment, one below the other."""
+    cdef Rows rows = <Rows>sweep.rows
+    cdef SweepJob job = SweepJob(sweep, 0, NULL, 0)
+    cdef Py_ssize_t index, k, table = (rows.n_columns + 1) * sweep.width
+    cdef double entries = rows.n_rows * (rows.mean_size + 8)
     job.n_tasks = <Py_ssize_t>min(entries / TASK_ENTRIES, 32.0 * worker.team.size) + 1
-    if moments:  # each task has sums of its own, which must cost less than its rows
-        job.n_tasks = min(job.n_tasks, worker.team.size, <Py_ssize_t>(entries / d / 2) + 1)
-        size = (d + 1) * width
-        job.stride = round_up(moments * size, GROUP) + 2 * GROUP  # tasks share no cache line
-        sums = lined_zeros(job.n_tasks, job.stride)
+    sums = None
+    if n_moments:  # each task has sums of its own, which must cost less than its rows
+        require(sweep.width == 1 or sweep.width % GROUP == 0, "The width is not whole groups.")
+        job.n_tasks = min(
+            job.n_tasks, worker.team.size, <Py_ssize_t>(entries / rows.n_columns / 2) + 1
+        )
+        sums = lined_zeros(n_moments * (rows.n_columns + 1), sweep.width)
         job.sweep.sums = <double*>address(sums)
-        if moments > 1:
-            job.sweep.squares = job.sweep.sums + size
+        if n_moments > 1:
+            job.sweep.squares = job.sweep.sums + table
+        job.stride = round_up(n_moments * table, GROUP) + 2 * GROUP  # tasks share no cache line
+        job.spare = <double*>reserve(
+            &worker.scratch[<int>SOURCE_VALUES], (job.n_tasks - 1) * job.stride * sizeof(double) + 1
+        )
     with nogil:
-        worker.split(sweep_task, &job, job.n_tasks, entries * width / GROUP + entries)
-    if moments:
-        for index in range(1, job.n_tasks):
-            sums[0] += sums[index]
-        return sums[0, :moments * size].reshape(moments, d + 1, width)
+        worker.split(sweep_task, &job, job.n_tasks, entries * sweep.width / GROUP + entries)
+        for index in range(job.n_tasks - 1):
+            for k in range(n_moments * table):
+                job.sweep.sums[k] += job.spare[index * job.stride + k]
+    return sums
 
 
-def gather(
-    Rows rows not None, const int[::1] ids, const double[::1] scales, const double[::1] centre,
-    const double[::1] units, floating[:, ::1] out, Worker worker not None,
-):
-    """out[k] = scales[k] (X[ids[k]] - centre) units"""
-    cdef Span span = span_of(ids, rows.n_rows)
-    require(out.shape[0] == scales.shape[0] == span.size, "One scale and line for each row.")
-    require(out.shape[1] == centre.shape[0] == units.shape[0] == rows.n_columns, "Wrong width.")
-    cdef char* scratch = row_scratch(rows, 1, worker)
-    cdef Py_ssize_t i, k, at
-    cdef floating* line
-    cdef double scale
-    cdef Row row
-    with nogil:
-        for i in range(span.size):
-            rows.fetch(ids[min(i + 2, span.size - 1)], 64)
-            row, line, scale = rows.read(ids[i], scratch), &out[i, 0], scales[i]
-            if row.columns != NULL:
-                for k in range(rows.n_columns):
-                    line[k] = -scale * centre[k] * units[k]
-            for k in range(row.size):
-                at = column_at(row, k)
-                line[at] = scale * (row.values[k] - centre[at]) * units[at]
-        worker.poll()
+cdef Sweep blank_sweep(Rows rows, Py_ssize_t width) noexcept:
+    return Sweep(<void*>rows, width, NULL, NULL, NULL, NULL, False, NULL, NULL)
 
 
-def distances(
-    Rows rows not None, const double[::1] centre, const double[::1] scales, Py_ssize_t first,
-    double[::1] out, Worker worker not None,
-):
-    """out[k] = Σ scales (X[first + k] - centre)²"""
-    require(centre.shape[0] == scales.shape[0] == rows.n_columns, "The widths differ.")
-    require(0 <= first <= rows.n_rows - out.shape[0], "A row number is out of range.")
-    cdef char* scratch = row_scratch(rows, 1, worker)
-    cdef double empty = np.square(centre) @ scales
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(out.shape[0]):
-            rows.fetch(first + min(i + 16, out.shape[0] - 1), 128)
-            out[i] = loops.distance(rows.read(first + i, scratch), &centre[0], &scales[0], empty)
-            if i % 256 == 0:
-                worker.poll()
+cpdef scores(Rows rows, W, intercepts, Worker worker, out=None):
+    """X W + intercepts"""
+    cdef Sweep sweep = blank_sweep(rows, W.shape[1])
+    out = np.empty((rows.n_rows, sweep.width)) if out is None else out
+    sweep.W = numbers(W, rows.n_columns, sweep.width)
+    sweep.intercept = numbers(intercepts, 1, sweep.width)
+    sweep.T = numbers(out, rows.n_rows, sweep.width)
+    run(sweep, 0, worker)
+    return out
+
+
+cpdef moments(Rows rows, T, bint squares, Worker worker):
+    """XᵀT, with ΣT in a last row; then, if `squares`, the same for the squares of X."""
+    cdef Sweep sweep = blank_sweep(rows, T.shape[1])
+    sweep.T = numbers(T, rows.n_rows, sweep.width)
+    return run(sweep, 1 + squares, worker)
+
+
+cdef curve(Rows rows, V, h, bint coupled, Worker worker):
+    cdef Sweep sweep = blank_sweep(rows, V.shape[1])
+    sweep.W = numbers(V, rows.n_columns + 1, sweep.width)
+    sweep.intercept = sweep.W + rows.n_columns * sweep.width
+    sweep.h, sweep.coupled = numbers(h, rows.n_rows, sweep.width), coupled
+    return run(sweep, 1, worker)
 
 
 cdef struct LossJob:
     const Loss* loss
     Point point
-    bint deriving
     Py_ssize_t n_rows
     Py_ssize_t step
-    double* sums
+    Py_ssize_t line
+    double* sums  # two lines for each task
 
 
 cdef int loss_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
     cdef LossJob* job = <LossJob*>context
     cdef Span span = part_of(Span(NULL, job.n_rows, 0), index * job.step, job.step)
-    cdef double* sums = job.sums + index * 2 * max(job.loss.width, <Py_ssize_t>GROUP)
-    if job.deriving:
+    cdef double* sums = job.sums + index * 2 * job.line
+    memset(sums, 0, 2 * job.line * sizeof(double))
+    if job.point.h != NULL:
         loops.derive(job.loss, &job.point, span, sums)
     else:
         loops.assess(job.loss, job.point.z, job.point.u, span, sums)
     return 0
 
 
-cdef add_up(Losses losses, Point point, bint deriving, Worker worker):
-    """Two sums for each problem."""
-    cdef Py_ssize_t width = losses.width, line = max(width, <Py_ssize_t>GROUP), index, k
-    cdef Py_ssize_t step = GROUP * (1 + TASK_LOSSES // GROUP // width)
-    cdef Py_ssize_t n_tasks = (losses.n_rows + step - 1) // step
-    cdef bint single = width == 1 or losses.loss.kind >= SOFTMAX
-    cdef double[:, :, ::1] parts = lined_zeros(n_tasks, 2, line)
-    cdef LossJob job = LossJob(&losses.loss, point, deriving, losses.n_rows, step, &parts[0, 0, 0])
+cdef add_up(const Loss* loss, Point point, Py_ssize_t n_rows, Worker worker):
+    cdef Py_ssize_t index, k, line = max(loss.width, <Py_ssize_t>GROUP)
+    cdef Py_ssize_t n_problems = 1 if loss.kind >= SOFTMAX else loss.width
+    cdef Py_ssize_t step = GROUP * (1 + TASK_LOSSES // GROUP // loss.width)
+    cdef Py_ssize_t n_tasks = (n_rows + step - 1) // step
+    cdef double* parts = <double*>reserve(
+        &worker.scratch[<int>SOURCE_VALUES], (n_tasks + 1) * 2 * line * sizeof(double)
+    )
+    cdef LossJob job = LossJob(loss, point, n_rows, step, line, parts)
+    totals = np.zeros((2, n_problems))
+    cdef double* out = <double*>address(totals)
     with nogil:
-        worker.split(loss_task, &job, n_tasks, 4.0 * losses.n_rows * width)
-    totals = np.zeros((2, 1 if single else width))
-    cdef double[:, ::1] out = totals
-    for index in range(n_tasks):
-        for k in range(line):
-            out[0, 0 if single else k] += parts[index, 0, k]
-            out[1, 0 if single else k] += parts[index, 1, k]
+        worker.split(loss_task, &job, n_tasks, 4.0 * n_rows * loss.width)
+        for index in range(2 * n_tasks):
+            for k in range(line):
+                out[index % 2 * n_problems + k % n_problems] += parts[index * line + k]
     return totals
-
-
-cdef class Losses:
-    """The losses of all rows, with the fields of `Loss`."""
-
-    def __cinit__(self, int kind, bint squared, double epsilon, costs, targets):
-        self.costs, self.targets = costs, targets
-        self.n_rows, self.width = costs.shape
-        require(self.width % GROUP == 0 or self.width == 1 and kind < SOFTMAX, "Wrong width.")
-        self.loss = Loss(
-            <Kind>kind, squared, epsilon, self.width, numbers(costs, self.n_rows, self.width),
-            numbers(targets, self.n_rows, self.width),
-        )
-
-    def derive(
-        self, z not None, dz, const double[::1] step, anchor, const double[::1] smoothing,
-        u not None, h not None, Worker worker not None,
-    ):
-        """Set u and h at a `Point`; return each problem's slope and curvature along dz."""
-        cdef Py_ssize_t k, n = self.n_rows, width = self.width
-        cdef Py_ssize_t line = max(width, <Py_ssize_t>GROUP)
-        require(step.shape[0] == smoothing.shape[0] in (1, width), "One number for each problem.")
-        require(anchor is not None or self.loss.kind != WORST_RIVAL, "This loss needs an anchor.")
-        cdef double[:, ::1] spread = np.empty((2, line))
-        for k in range(line):
-            spread[0, k], spread[1, k] = step[k % step.shape[0]], smoothing[k % step.shape[0]]
-        cdef Point point = Point(
-            numbers(z, n, width), numbers(dz, n, width), &spread[0, 0], numbers(anchor, n, width),
-            &spread[1, 0], numbers(u, n, width), numbers(h, n, width),
-        )
-        return add_up(self, point, True, worker)
-
-    def assess(self, z not None, u, Worker worker not None):
-        """Each problem's loss at z and, given slopes u, its gap in Fenchel's inequality."""
-        cdef Point point
-        point.z, point.u = numbers(z, self.n_rows, self.width), numbers(u, self.n_rows, self.width)
-        return add_up(self, point, False, worker)

@@ -1,42 +1,102 @@
-"""Samples of rows whose weighted Gram matrix stands for that of all rows."""
+"""Sampling of rows by leverage."""
 
 from libc.stdint cimport uint32_t
 
-from fastsvm._engine.checks cimport require
+from fastsvm._engine.passes cimport linear_loops, numbers, row_scratch
+from fastsvm._engine.rows cimport address
 
 import numpy as np
 
+cdef enum:
+    TASK_ENTRIES = 1 << 16
 
-def draw(const double[:] h, const double[::1] leverages, Py_ssize_t size):
-    """About `size` rows with chances in proportion to h × leverage, and h over those chances.
+cdef struct DistanceJob:
+    void* rows
+    Py_ssize_t step
+    const double* centre
+    const double* scales
+    double empty  # the distance of a row of zeros
+    double* out
 
-    With no `leverages`, every row whose h is positive.
-    """
-    cdef Py_ssize_t i, count = 0, n = h.shape[0]
-    cdef double need, cut = 0, total = 0, level = 0, point = 0
-    cdef uint32_t phase = 0
-    cdef bint sampled = leverages is not None
-    require(size > 0 and (not sampled or leverages.shape[0] == n), "One leverage for each row.")
-    ids, weights = np.empty(n, np.intc), np.empty(n)
-    cdef int[::1] ids_out = ids
-    cdef double[::1] weights_out = weights
+
+cdef int distance_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+    cdef DistanceJob* job = <DistanceJob*>context
+    cdef char* scratch = row_scratch(<Rows>job.rows, 1, worker)
+    cdef Py_ssize_t i, stop = min((index + 1) * job.step, (<Rows>job.rows).n_rows)
+    for i in range(index * job.step, stop):
+        (<Rows>job.rows).fetch(min(i + 16, stop - 1), 128)
+        job.out[i] = linear_loops().distance(
+            (<Rows>job.rows).read(i, scratch), job.centre, job.scales, job.empty
+        )
+    return 0
+
+
+cdef leverages_of(Rows rows, centre, scales, Worker worker):
+    cdef Py_ssize_t step = 1 + <Py_ssize_t>(TASK_ENTRIES / (rows.mean_size + 8))
+    distances = np.empty(rows.n_rows)
+    cdef DistanceJob job = DistanceJob(
+        <void*>rows, step, numbers(centre, 1, rows.n_columns), numbers(scales, 1, rows.n_columns),
+        np.square(centre) @ scales, numbers(distances, rows.n_rows, 1),
+    )
     with nogil:
-        if sampled:
-            for i in range(n):
-                cut += h[i] * leverages[i]
-            for i in range(n):
-                total += min(h[i] * leverages[i], cut / size)
-            cut = total / size  # rows that need more are certain
-        for i in range(n):
-            need = h[i] * leverages[i] if sampled else h[i]
-            if need >= cut:
-                ids_out[count], weights_out[count] = <int>i, h[i]
-                count += need > 0
-                continue
-            # One point in each stretch, at irregular places that no period in the data can match.
-            level += need
-            if level > point and need > 0:
-                ids_out[count], weights_out[count] = <int>i, cut / leverages[i]
-                count, phase = count + 1, phase + <uint32_t>0x9E3779B9
-                level, point = level - cut, cut * phase / 4294967296.0
-    return ids[:count], weights[:count]
+        worker.split(distance_task, &job, rows.n_rows // step + 1, rows.n_rows * rows.mean_size)
+    return np.maximum(distances, 0) + (abs(distances.sum()) / rows.n_rows / 4 or 1)
+
+
+cdef Py_ssize_t count_positive(
+    const double* h, Py_ssize_t stride, Py_ssize_t n_rows
+) noexcept nogil:
+    cdef Py_ssize_t i, count = 0
+    for i in range(n_rows):
+        count += h[i * stride] > 0
+    return count
+
+
+cdef double certain_need(
+    const double* h, Py_ssize_t stride, Py_ssize_t n_rows, const double* leverages, double share
+) noexcept nogil:
+    """The h × leverage from which a row is sure to be drawn."""
+    cdef double size = 1 + share * count_positive(h, stride, n_rows), rough = 0, total = 0
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        rough += h[i * stride] * leverages[i]
+    for i in range(n_rows):
+        total += min(h[i * stride] * leverages[i], rough / size)
+    return total / size
+
+
+cdef void draw_into(
+    Sample* sample, const double* h, Py_ssize_t stride, Py_ssize_t n_rows, const double* leverages,
+    double share,
+) noexcept nogil:
+    cdef double cut = 0 if leverages == NULL else certain_need(h, stride, n_rows, leverages, share)
+    cdef double need, level = 0, point = 0
+    cdef uint32_t phase = 0
+    cdef Py_ssize_t i, count = 0
+    for i in range(n_rows):
+        need = h[i * stride] * (1 if leverages == NULL else leverages[i])
+        if need >= cut:
+            sample.ids[count], sample.weights[count] = <int>i, h[i * stride]
+            count += need > 0
+            continue
+        # One point in each stretch, at irregular places that no period in the data can match.
+        level += need
+        if level > point and need > 0:
+            sample.ids[count], sample.weights[count] = <int>i, cut / leverages[i]
+            count, phase = count + 1, phase + <uint32_t>0x9E3779B9
+            level, point = level - cut, cut * phase / 4294967296.0
+    sample.size = count
+
+
+def draw(h not None, Py_ssize_t column, leverages, double share):
+    """The rows and weights of a sample for one column of h."""
+    cdef Py_ssize_t n_rows = h.shape[0], width = h.shape[1]
+    if not 0 <= column < width:
+        raise IndexError(column)
+    ids, weights = np.empty(n_rows, np.intc), np.empty(n_rows)
+    cdef Sample sample = Sample(0, <int*>address(ids), numbers(weights, n_rows, 1))
+    cdef const double* curvatures = numbers(h, n_rows, width) + column
+    cdef const double* distances = numbers(leverages, n_rows, 1)
+    with nogil:
+        draw_into(&sample, curvatures, width, n_rows, distances, share)
+    return ids[:sample.size], weights[:sample.size]

@@ -7,6 +7,7 @@ import dask
 import distributed  # noqa: F401  (if it loaded within `SETTINGS`, its defaults would go with them)
 
 from fastsvm._control import all_or_nothing
+from fastsvm._linear_solvers import Batch
 from fastsvm.dask._bayes import fit_bayes
 from fastsvm.dask._independent import ClusterCrossValidation, spread_ensemble
 from fastsvm.dask._kernel import ClusterTraining
@@ -15,7 +16,7 @@ from fastsvm.dask._mixing import fit_by_mixing
 from fastsvm.dask._partitions import Partitions
 from fastsvm.linear_model._batch import BatchModel
 from fastsvm.linear_model._online._perceptron import Perceptron
-from fastsvm.linear_model._problem import Batch, Data
+from fastsvm.linear_model._problem import Data
 from fastsvm.multiclass._wrapper import Wrapper
 from fastsvm.naive_bayes._base import NaiveBayes
 from fastsvm.svm._cross_validation import CrossValidation

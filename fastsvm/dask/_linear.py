@@ -14,12 +14,11 @@ from dask.delayed import Delayed
 
 from fastsvm import _core
 from fastsvm._blas import one_blas_thread
-from fastsvm._typing import Floats, Matrix
+from fastsvm._linear_solvers import Batch
+from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.dask._partitions import Partitions
 from fastsvm.dask._tasks import alone, keep
-from fastsvm.linear_model._problem import Batch, Data, Gram, Objective, Position
-
-TRIP_SECONDS = 0.01
+from fastsvm.linear_model._problem import Data, Objective
 
 
 class ByRow:
@@ -46,17 +45,19 @@ def _scores(block: Matrix, W: Floats) -> Floats:
 
 
 class ClusterData(Data):
-    remote = True
+    rows, latency = None, 0.01
 
     def __init__(self, X: Partitions) -> None:
         self.X, self.sparse = X, sp.issparse(X.first)
-        self.n_rows, self.n_columns = X.shape
+        (self.n_rows, self.n_columns), self.n_entries = X.shape, X.size
 
-    def scores(self, W: Floats, worker: _core.Worker, out: Floats | None = None) -> Floats:
+    def scores(self, W: Floats, worker: _core.Worker) -> Floats:
         return np.concatenate(self.X.ask(_scores, [(block, W) for block in self.X.blocks]))
 
-    def pass_seconds(self, width: int, share: float = 1.0) -> float:
-        return TRIP_SECONDS + super().pass_seconds(width, share)
+    def part(self, ids: Array, columns: Array) -> tuple[_core.Rows, Array, Array]:
+        block = self.X[ids, columns]
+        n_rows, n_columns = block.shape
+        return _core.Rows(block), np.arange(n_rows, dtype="i"), np.arange(n_columns, dtype="i")
 
 
 def _losses(objective: Objective, costs: Floats, targets: Floats | None) -> tuple[Any, ...]:
@@ -66,11 +67,11 @@ def _losses(objective: Objective, costs: Floats, targets: Floats | None) -> tupl
 def _on_batch(method: Callable[..., Any], block: Matrix, losses: Any, *arguments: Any) -> Any:
     objective, costs, targets = losses
     with _core.Team(1) as team, one_blas_thread(), np.errstate(all="ignore"):
-        return method(Batch(objective, Data(block), costs, targets, team), *arguments)
+        return method(Batch(objective, Data(block), costs, targets, team.workers[0]), *arguments)
 
 
 def _derived(batch: Batch, which: int, *at: Any) -> Floats:
-    return batch.derive(Position(*at))[which]
+    return batch.derive(*at)[which]
 
 
 def _moved(batch: Batch, z: Floats, dz: Floats, step: Floats) -> Floats:
@@ -115,14 +116,14 @@ class ClusterBatch(Batch):
     blank, move, choose = _by_row(Batch.blank), _by_row(_moved), _by_row(Batch.choose)
     diagonals, leverages = _by_row(Batch.diagonals), _by_row(Batch.leverages)
     assess, moments, curve = _summed(Batch.assess), _summed(Batch.moments), _summed(Batch.curve)
-    count_curved = _summed(Batch.count_curved)
+    count_curved, grams = _summed(Batch.count_curved), _summed(Batch.grams)
 
     def scores(self, W: Floats, out: Any = None) -> Any:
         return _by_row(Batch.scores)(self, W)
 
-    def derive(self, at: Position, out: Sequence[Any] = ()) -> Any:
+    def derive(
+        self, z: Any, dz: Any, step: Floats, anchor: Any, smoothing: Floats, out: Any = None
+    ) -> Any:
+        at = z, dz, step, anchor, smoothing
         u, h = (_by_row(_derived)(self, which, *at) for which in range(2))
-        return u, h, None if at.dz is None else _summed(_derived)(self, 2, *at)
-
-    def gram(self, h: Any, leverages: Any, wanted: Gram, worker: Any = None) -> Floats:
-        return _summed(Batch.gram)(self, h, leverages, wanted)
+        return u, h, None if dz is None else _summed(_derived)(self, 2, *at)

@@ -70,7 +70,7 @@ class BatchModel(LinearModel, ABC):
         """`solve(solver, start)` with threads, and warn if it stops short."""
         seed, start = self.random_state or 0, self._start(data, n_scores) if resume else None
         seed = int(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
-        n_threads = threads_for(4 * (data.X.size + 30 * data.n_rows) * n_scores, self.n_jobs)
+        n_threads = threads_for(4 * (data.n_entries + 30 * data.n_rows) * n_scores, self.n_jobs)
         # Overflow shows in the objective, which the solvers check.
         with control.team(n_threads) as team, one_blas_thread(), np.errstate(all="ignore"):
             if space := row_space(data, objective, n_scores, team):

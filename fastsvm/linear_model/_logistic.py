@@ -5,7 +5,7 @@ from typing import Any
 
 from fastsvm import _parameters as rules
 from fastsvm._chances import log_softmax, softmax
-from fastsvm._linear_core import Kind
+from fastsvm._linear_solvers import Kind
 from fastsvm._typing import Floats, MatrixLike
 from fastsvm.linear_model._batch import RULES, BatchClassifier
 from fastsvm.linear_model._problem import Objective

@@ -29,7 +29,7 @@ class RowSpace:
 
     def project(self, W: Floats, worker: _core.Worker) -> Floats:
         """Weights for the coordinates that give the same scores as W."""
-        z = self.whole.scores(np.ascontiguousarray(W), worker)
+        z = self.whole.scores(W, worker)
         level = W[-1] if self.centre is None else z.mean(axis=0)
         V = solve_triangular(self.reduced.X[self.basis], z[self.basis] - level, lower=True)
         return np.vstack([V, level])
@@ -41,7 +41,7 @@ class RowSpace:
         T[self.basis, :size] = solve_triangular(self.reduced.X[self.basis].T, V[:-1])
         if self.centre is not None:
             T -= T.mean(axis=0)
-        W = _linear_core.sweep(self.whole.rows, worker, T=T, moments=1)[0, :, :size].copy()
+        W = _linear_core.moments(_core.Rows(self.whole.X), T, False, worker)[:, :size].copy()
         W[-1] = V[-1] - (0 if self.centre is None else self.centre @ W[:-1])
         return W
 
@@ -50,7 +50,7 @@ def row_space(data: Data, objective: Objective, n_scores: int, team: _core.Team)
     """None if it would not pay, or if some columns are so large that they drown the others."""
     n, d = data.n_rows, data.n_columns
     most = min(MAX_ROWS, MAX_ROWS_FOR_EACH_SCORE * (1 + n_scores // GROUP), d / MIN_ASPECT)
-    if data.sparse or data.remote or objective.l1 or n > most:
+    if data.sparse or data.rows is None or objective.l1 or n > most:
         return None
     centre = data.X.mean(axis=0, dtype=np.float64) if objective.constant == np.inf else None
     width = BLOCK_VALUES // max(n, 256)

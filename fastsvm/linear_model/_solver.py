@@ -9,20 +9,19 @@ import numpy as np
 
 from fastsvm import _core
 from fastsvm._control import RunControl
-from fastsvm._linear_core import GROUP, Kind
+from fastsvm._linear_core import GROUP
+from fastsvm._linear_solvers import (
+    Batch,
+    ConjugateGradients,
+    Kind,
+    ascend,
+    descend_by_newton,
+    epochs_worth_trying,
+)
 from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats
-from fastsvm.linear_model._ascent import ascend, epochs_worth_trying
-from fastsvm.linear_model._newton import newton
-from fastsvm.linear_model._problem import (
-    Batch,
-    Data,
-    Limits,
-    Objective,
-    Result,
-    share_out,
-    width_for,
-)
+from fastsvm.linear_model._lasso import CoupledWorkingSets, WorkingSets
+from fastsvm.linear_model._problem import Data, Objective, share_out, width_for
 
 ROW_ARRAYS = 6  # that Newton's method holds for a group
 GROUP_BYTES = 1 << 26  # for those, unless a float32 copy of X would take more
@@ -31,6 +30,23 @@ ASCENT_AIM = 1e-8  # beyond this, Newton's method gains digits far faster
 FINEST_AIM = {True: 1e-14, False: 1e-16}  # by whether the loss has a kink
 
 Costs = Callable[[int], Floats]
+
+
+class Limits(NamedTuple):
+    aim: float  # the duality gap to stop at, as a share of the objective
+    max_iter: int
+    seed: int
+    tick: Callable[[float], bool]  # shows the current gap, and says whether time is up
+
+
+class Result(NamedTuple):
+    """For one batch, with its spare columns."""
+
+    W: Floats
+    U: Floats  # the slopes of the losses: the dual variables, negated
+    objective: Floats
+    gap: Floats
+    n_iter: int
 
 
 class Solution(NamedTuple):
@@ -46,10 +62,12 @@ class Solution(NamedTuple):
         W = np.zeros((solver.data.n_columns + 1, n_scores))
         return Solution(W, objective, gap, np.zeros(len(gap), np.int32))
 
-    def fill(self, scores: Array | slice, part: "Solution") -> None:
-        self.W[:, scores] = part.W
+    def fill(self, scores: Array | slice, part: "Solution | Result") -> None:
+        """`part` may have spare columns."""
         own = scores if len(self.gap) > 1 else slice(None)
-        self.objective[own], self.gap[own], self.n_iter[own] = part[1:4]
+        n_scores, n_problems = len(self.W[0, scores]), len(self.gap[own])
+        self.W[:, scores], self.n_iter[own] = part.W[:, :n_scores], part.n_iter
+        self.objective[own], self.gap[own] = part.objective[:n_problems], part.gap[:n_problems]
 
     def take(self, own: slice) -> "Solution":
         sigmoids = None if self.sigmoids is None else self.sigmoids[own]
@@ -80,21 +98,9 @@ class Solver:
         `start` is laid out as the solution is.
         """
         groups, whole = self._groups(n_scores), Solution.blank(self, n_scores)
-        aim = self.tol * min(max(self.data.X.size / LARGE_ENTRIES, 0.01), 1)
-        aim = max(aim, FINEST_AIM[self.objective.kinked])
-
-        def limits(index: int) -> Limits:
-            def tick(gap: float) -> bool:
-                done = math.log(min(max(gap, aim), 1)) / math.log(min(aim, 0.5))
-                return self.control.tick((index + done) / len(groups), gap)
-
-            return Limits(aim, self.max_iter, self.seed, tick)
-
-        def keep(index: int, result: Result) -> None:
-            W, _, objective, gap, n_iter = result
-            part = Solution(W, objective, gap, np.full(len(gap), n_iter))
-            group = groups[index]
-            whole.fill(slice(group.start, group.stop), part.take(slice(len(group))))
+        limits = [self._limits(index, len(groups)) for index in range(len(groups))]
+        opened, warm = {0: self._open(groups[0], costs, targets, start)}, start is not None
+        budget = epochs_worth_trying(opened[0][0])
 
         def open_group(index: int, worker: _core.Worker) -> tuple[Batch, Floats]:
             known = opened.pop(index, None)
@@ -102,57 +108,62 @@ class Solver:
             batch.worker = worker
             return batch, W
 
-        def begin(index: int, worker: _core.Worker) -> Result | None:
+        def try_ascent(index: int, worker: _core.Worker) -> Result | None:
+            """None if that has solved the group."""
             batch, W = open_group(index, worker)
-            own = limits(index)._replace(aim=max(aim, ASCENT_AIM))
-            result = ascend(batch, W, start is not None, budget, own)
+            own = limits[index]._replace(aim=max(limits[index].aim, ASCENT_AIM))
+            result = Result(W, *ascend(batch, W, warm, budget, own))
             if self.tol < ASCENT_AIM or result.gap.max() > max(own.aim, self.tol / 10):
                 return result
-            keep(index, result)
+            whole.fill(groups[index], result)
             return None
 
         # Coordinate ascent takes a thread for each group. Newton's method takes them all.
-        opened = {0: self._open(groups[0], costs, targets, start)}
-        budget = epochs_worth_trying(opened[0][0])
-        begun = share_out(self.team, begin, len(groups)) if budget else [None] * len(groups)
+        begun = share_out(self.team, try_ascent, len(groups)) if budget else [None] * len(groups)
         for index, rough in enumerate(begun):
             if rough is not None or not budget:
                 batch, W = open_group(index, self.team.workers[0])
-                keep(index, self._finish(batch, W, rough, start is not None, limits(index)))
+                whole.fill(groups[index], self._finish(batch, W, rough, warm, limits[index]))
         return whole
 
     def scores(self, W: Floats) -> Floats:
-        return self.data.scores(np.ascontiguousarray(W), self.team.workers[0])
+        return self.data.scores(W, self.team.workers[0])
 
-    def _groups(self, n_scores: int) -> list[range]:
+    def _limits(self, index: int, n_groups: int) -> Limits:
+        aim = self.tol * min(max(self.data.n_entries / LARGE_ENTRIES, 0.01), 1)
+        aim = max(aim, FINEST_AIM[self.objective.kinked])
+
+        def tick(gap: float) -> bool:
+            done = math.log(min(max(gap, aim), 1)) / math.log(min(aim, 0.5))
+            return self.control.tick((index + done) / n_groups, gap)
+
+        return Limits(aim, self.max_iter, self.seed, tick)
+
+    def _groups(self, n_scores: int) -> list[slice]:
         data, count = self.data, -(-n_scores // GROUP)
+        too_large = 8 * GROUP * ROW_ARRAYS * data.n_rows > max(GROUP_BYTES, 4 * data.n_entries)
         if self.objective.coupled:
             count = 1
-        elif n_scores < 3 or 8 * GROUP * ROW_ARRAYS * data.n_rows > max(
-            GROUP_BYTES, 4 * data.X.size
-        ):
+        elif n_scores < 3 or too_large:
             count = n_scores
         elif count > 1 and data.sparse:  # an equal share for each thread
             count = min(-(-count // self.team.size) * self.team.size, n_scores)
-        return [range(n_scores * k // count, n_scores * (k + 1) // count) for k in range(count)]
+        return [slice(n_scores * k // count, n_scores * (k + 1) // count) for k in range(count)]
 
     def _open(
-        self,
-        group: range,
-        costs: Costs,
-        targets: Floats | None,
-        start: Floats | None,
+        self, group: slice, costs: Costs, targets: Floats | None, start: Floats | None
     ) -> tuple[Batch, Floats]:
         """The problems of a group, and weights to start from."""
-        objective, size = self.objective, len(group)
+        objective, size = self.objective, group.stop - group.start
         table = np.zeros((self.data.n_rows, width_for(size)))
         for k in range(size):
-            table[:, k] = costs(group[k])
-        column = None if targets is None else targets[:, None]
-        batch = suited_to(self.data.X, Batch)(objective, self.data, table, column, self.team)
+            table[:, k] = costs(group.start + k)
+        batch = suited_to(self.data.X, Batch)(
+            objective, self.data, table, targets, self.team.workers[0]
+        )
         W = batch.zeros()
         if start is not None:
-            W[:, :size] = start[:, group.start : group.stop]
+            W[:, :size] = start[:, group]
             W[-1] *= objective.constant > 0
         elif objective.constant == math.inf:
             W[-1, :size] = _best_constants(batch, size)
@@ -164,21 +175,23 @@ class Solver:
     def _finish(
         self, batch: Batch, W: Floats, ascended: Result | None, warm: bool, limits: Limits
     ) -> Result:
+        """By Newton's method, from W or from where ascent has got to, whichever is better."""
         U = None
         if ascended is not None:
-            value = batch.assess(batch.scores(W), None)[0] + batch.penalty(W)
-            better = ascended.objective < value
+            better = ascended.objective < batch.objectives(W)
             np.copyto(W, ascended.W, where=better)
-            assert ascended.U is not None
             U, warm = ascended.U * better, warm or bool(better.any())
-        return newton(batch, W, U, warm, limits)
+        sets = CoupledWorkingSets if self.objective.coupled else WorkingSets
+        finder = sets(batch, self.team) if self.objective.l1 else ConjugateGradients(batch)
+        return Result(W, *descend_by_newton(batch, finder, W, U, warm, limits))
 
 
 def _best_constants(batch: Batch, size: int) -> Floats | float:
     """Good intercepts for weights of zero."""
     if batch.targets is not None:
-        return batch.mean(batch.targets)
-    balance = np.einsum("ij->j", batch.costs)[:size] / batch.masses[:size]
-    share = np.clip((1 + balance) / 2, 1e-15, 1 - 1e-15)
-    odds = {Kind.LOGISTIC: share / (1 - share), Kind.SOFTMAX: share}
-    return np.log(odds[batch.objective.kind]) if batch.objective.kind in odds else balance
+        return batch.mean_target
+    balance = batch.balances[:size] / batch.masses[:size]
+    if not batch.objective.logits:
+        return balance
+    share = np.minimum(np.maximum((1 + balance) / 2, 1e-15), 1 - 1e-15)
+    return np.log(share if batch.objective.kind == Kind.SOFTMAX else share / (1 - share))

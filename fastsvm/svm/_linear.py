@@ -13,7 +13,7 @@ from fastsvm._chances import log_sigmoid, log_softmax, softmax
 from fastsvm._control import all_or_nothing
 from fastsvm._core import fit_sigmoid
 from fastsvm._input import as_targets, as_weights
-from fastsvm._linear_core import Kind
+from fastsvm._linear_solvers import Kind
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._batch import RULES, BatchClassifier, BatchModel
 from fastsvm.linear_model._problem import Objective

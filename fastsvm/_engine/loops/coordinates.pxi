@@ -88,13 +88,13 @@ cdef void ascend(Ascent* state, Span span, char* scratch) noexcept nogil:
         ascend_rows(state, span, scratch, state.loss.width)
 
 
-cdef double shrink(const Lasso* job, Span span, char* scratch) noexcept nogil:
+cdef double shrink(const Lasso* job, Span span) noexcept nogil:
     cdef double slope, curvature, free, change, progress = 0
     cdef Py_ssize_t position, j
     cdef Row row
     for position in range(span.size):
         j = row_at(span, position)
-        row, curvature = (<Rows>job.A).read(j, scratch), job.norms[j] + job.l2[j]
+        row, curvature = job.A[j], job.norms[j] + job.l2[j]
         multiply_rows(&row, 1, job.residual, 1, 1, NULL, &slope)
         slope += job.g[j] + job.l2[j] * (job.w[j] - job.start[j])
         free = job.w[j] - slope / curvature

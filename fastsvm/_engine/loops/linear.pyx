@@ -15,6 +15,7 @@ include "primal.pxi"
 include "coordinates.pxi"
 
 cdef LinearLoops table = LinearLoops(
-    sweep=sweep, distance=distance, derive=derive, assess=assess, ascend=ascend, shrink=shrink
+    sweep=sweep, distance=distance, square=square_of, derive=derive, assess=assess, ascend=ascend,
+    shrink=shrink,
 )
 TABLE = PyCapsule_New(&table, "Loops", NULL)

@@ -4,7 +4,7 @@
 # q = 0 it is the plain slope; with q = |x|² it is a step of dual coordinate ascent from u₀; and
 # with any other q it is the slope of an augmented Lagrangian.
 
-from libc.math cimport INFINITY, M_LN2, M_LOG2E
+from libc.math cimport INFINITY, M_LN2
 
 from fastsvm._engine.linear cimport Kind, Loss
 
@@ -15,20 +15,6 @@ cdef enum:
 cdef double TINY = 1e-150  # its square and its inverse are normal numbers
 cdef double LONG_STEP = 1.5  # of a logit: Newton's method cannot cycle in steps this short
 cdef double SHORT_STEP = 0.25  # the tangent serves over this distance
-
-
-cdef inline vec only_if(vec test, vec value) noexcept nogil:
-    """`value` where `test` is positive, else zero."""
-    return if_positive(test, value, splat(0))
-
-
-cdef inline vec sign_of(vec x) noexcept nogil:
-    return if_positive(x, splat(1), splat(-1))
-
-
-cdef inline vec decay(vec x) noexcept nogil:
-    """exp(-x) for x >= 0."""
-    return power_of_two(vmax(x * splat(-M_LOG2E), splat(-400)))
 
 
 cdef inline vec log_one_plus(vec x) noexcept nogil:

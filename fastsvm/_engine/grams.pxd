@@ -1,0 +1,16 @@
+# Gram matrices Σ h (x - centre)(x - centre)ᵀ of sampled rows, for several columns of h at once.
+
+from fastsvm._engine.rows cimport Rows
+from fastsvm._engine.team cimport Worker
+
+# `plans` has a line for each matrix: these fields, then its centre, then a power of two for each
+# column of X that brings it near 1, and so within the range of single precision.
+cdef enum Plan:
+    COLUMN  # of h
+    SHARE  # of the curved rows to draw by `leverages`; 1 for all
+    SINGLE  # whether to multiply in single precision
+    N_FIELDS
+
+
+# The upper triangles, one matrix below the other.
+cdef grams_of(Rows rows, h, leverages, plans, Worker worker)

@@ -1,0 +1,19 @@
+# Rough seconds on one core, by which the linear solvers choose among their methods.
+
+cdef enum:
+    GRAM_BYTES = 1 << 28  # for all Gram matrices, unless a float32 copy of X would take more
+
+
+cdef class Pace:
+    cdef Py_ssize_t n_rows, n_columns
+    cdef double n_entries
+    cdef double call  # what a pass takes beside its rows and weights
+    cdef double row  # in a pass with one vector
+    cdef double gram_row
+
+    # To multiply a share of the rows by `width` vectors.
+    cdef double pass_seconds(self, Py_ssize_t width, double share) noexcept
+    # Rows for each of `count` Gram matrices.
+    cpdef Py_ssize_t sample_size(self, Py_ssize_t count) except -1
+    # To form and factorise `count` Gram matrices of `n_rows` or a sample; ∞ if they do not fit.
+    cdef double gram_seconds(self, Py_ssize_t count, double n_rows) except -1
