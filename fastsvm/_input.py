@@ -169,6 +169,8 @@ def count(items: Any) -> int:
 def take(items: Any, ids: Array) -> Any:
     if type(items) in (np.ndarray, sp.csr_array, sp.csr_matrix):
         return items[ids]
+    if hasattr(items, "iloc") and ids.dtype.kind == "i":
+        return items.take(ids)
     return _sklearn._safe_indexing(items, ids)
 
 

@@ -97,3 +97,11 @@ def store_parameters(arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
         if name != "self":
             setattr(arguments["self"], name, value)
+
+
+def mirror(outer: object, inner: object, *names: str) -> None:
+    """Give `outer` those of the attributes that `inner` has, and none of the others."""
+    for name in names:
+        vars(outer).pop(name, None)
+        if hasattr(inner, name):
+            setattr(outer, name, getattr(inner, name))

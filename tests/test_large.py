@@ -138,7 +138,7 @@ def test_finished_problems_are_not_solved_again(machine, tmp_path, monkeypatch):
     X, y = clusters(300, k=4)
     want = machine(probability=True).fit(X, y, checkpoint=tmp_path / "fit")
     assert vars(want).keys() == vars(clone(want).fit(X, y)).keys()
-    monkeypatch.setattr(machine, "_solve_piece", None)
+    monkeypatch.setattr(machine, "_solve", None)
     model = machine(probability=True, n_jobs=1, cache_size=1)
     model.fit(sp.csr_array(X), y, checkpoint=tmp_path / "fit")
     assert_array_equal(model.predict_proba(X), want.predict_proba(X))

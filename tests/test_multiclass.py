@@ -46,6 +46,7 @@ def labelled(n=200):
         fastsvm.SVC(tol=1e-7, kernel=rbf_kernel),
         fastsvm.SVC(tol=1e-7, kernel="precomputed"),
         fastsvm.NuSVC(tol=1e-7, nu=0.2, gamma=0.3),
+        fastsvm.LinearSVC(tol=1e-10),
         LogisticRegression(),
     ],
 )
@@ -61,6 +62,15 @@ def test_equal_to_scikit_learns_wrappers(wrapper, k, estimator):
         assert_allclose(member.intercept_, twin.intercept_, atol=1e-4)
         if getattr(member, "gamma_", None):
             assert_array_equal(member.support_, twin.support_)
+
+
+@each_wrapper
+@pytest.mark.parametrize("estimator", [fastsvm.SVC(gamma=0.3), fastsvm.LinearSVC()], ids=str)
+def test_members_keep_their_own_settings(wrapper, estimator, capsys):
+    model = wrapper(estimator, n_jobs=1, verbose=True).fit(*clusters(k=3))
+    assert "100%" in capsys.readouterr().err
+    assert all(member.get_params() == estimator.get_params() for member in model.estimators_)
+    assert (estimator.n_jobs, estimator.verbose) == (None, False)
 
 
 @each_wrapper

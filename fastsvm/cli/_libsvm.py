@@ -1,16 +1,17 @@
 """svm-train and svm-predict, with the output of LIBSVM's own programs.
 
-As there, a column's number is its index in the file, so column 0 is usually empty.
+As there, a column's number is its index in the file, so column 0 is usually empty. These
+commands run in loops, so they use the bare machines and never wait for scikit-learn's import.
 """
 
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 from click import echo
-from sklearn.base import clone, is_classifier, is_regressor
 
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm._voting import pair_list
@@ -18,15 +19,22 @@ from fastsvm.io import load_svmlight_file, save_libsvm_model
 from fastsvm.io._header import whole_labels
 from fastsvm.io._libsvm import KERNELS, MACHINES, read_model
 from fastsvm.io._streams import writing
-from fastsvm.svm import SVC, SVR, NuSVC, NuSVR
+from fastsvm.svm._bare import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm.svm._classifier import KernelClassifier
 from fastsvm.svm._coefficients import widen
+from fastsvm.svm._single import KernelRegressor
 
 LAPLACE = (
     "Prob. model for test data: target value = predicted value + z,\n"
     "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={:g}"
 )
+# As in LIBSVM:
 LAPLACE_FOLDS = 5
 OUTLIER = 5  # standard deviations, beyond which an error does not count towards sigma
+
+
+def _classifies(machine: Any) -> bool:
+    return isinstance(machine, KernelClassifier)
 
 
 def _read(path: str) -> tuple[Matrix, Floats]:
@@ -54,16 +62,16 @@ def _classes(y: Floats) -> tuple[Array, Array]:
 def _held_out(machine: Any, X: Matrix, y: Array, n_folds: int) -> Array:
     """Each row's prediction by the other folds. Classes are dealt out evenly."""
     order = np.random.default_rng(0).permutation(len(y))
-    order = order[np.argsort(y[order], kind="stable")] if is_classifier(machine) else order
+    order = order[np.argsort(y[order], kind="stable")] if _classifies(machine) else order
     predictions = np.empty_like(y)
     for fold in range(min(n_folds, len(y))):
         test = order[fold::n_folds]
         rest = np.delete(np.arange(len(y)), test)
         rows = X[:, rest] if machine.kernel == "precomputed" else X
-        if is_classifier(machine) and np.ptp(y[rest]) == 0:
+        if _classifies(machine) and np.ptp(y[rest]) == 0:
             predictions[test] = y[rest[0]]
         else:
-            predictions[test] = clone(machine).fit(rows[rest], y[rest]).predict(rows[test])
+            predictions[test] = copy(machine).fit(rows[rest], y[rest]).predict(rows[test])
     return predictions
 
 
@@ -76,6 +84,16 @@ def _regression_scores(y: Floats, predictions: Floats) -> list[str]:
         ]
 
 
+def _cross_validate(machine: Any, X: Matrix, y: Array, n_folds: int) -> None:
+    predictions = _held_out(machine, X, y, n_folds)
+    if isinstance(machine, KernelRegressor):
+        scores = _regression_scores(y, predictions)
+    else:
+        scores = [f"Accuracy = {100 * np.mean(predictions == y):g}%"]
+    for score in scores:
+        echo(f"Cross Validation {score}")
+
+
 def _tube(machine: NuSVR, X: Matrix, y: Floats) -> float:
     """The epsilon that nu led to: the error of the free support vectors."""
     if not (terms := machine._model.weights).nnz:
@@ -86,7 +104,7 @@ def _tube(machine: NuSVR, X: Matrix, y: Floats) -> float:
 
 def _summary(machine: Any, X: Matrix, y: Array) -> Iterator[str]:
     """What LIBSVM prints about each problem that it has solved."""
-    terms, classifier = machine._model.weights.tocsr(), is_classifier(machine)
+    terms, classifier = machine._model.weights.tocsr(), _classifies(machine)
     sizes = np.bincount(y) if classifier else np.array([len(y), 0])
     factors = machine.class_weight_ if classifier else np.ones(2)
     flip = -1 if classifier and len(sizes) == 2 else 1
@@ -118,11 +136,12 @@ def _class_weight(weights: Sequence[tuple[int, float]], labels: Array) -> dict[i
 
 def _machine(kind: int, kernel: int, cost: float, probability: int, **settings: Any) -> Any:
     machine = list(MACHINES.values())[kind]()
-    if probability and not (is_classifier(machine) or is_regressor(machine)):
+    if probability and isinstance(machine, OneClassSVM):
         raise ValueError("A one-class model has no probabilities; leave out -b 1.")
     settings |= {"kernel": list(KERNELS.values())[kernel][0], "C": cost, "break_ties": False}
     settings |= {"probability": bool(probability), "shrinking": bool(settings["shrinking"])}
-    return machine.set_params(**{k: v for k, v in settings.items() if k in vars(machine)})
+    vars(machine).update({name: settings[name] for name in settings.keys() & vars(machine)})
+    return machine
 
 
 def train(
@@ -139,21 +158,18 @@ def train(
     machine = _machine(**flags, verbose=not quiet and sys.stderr.isatty())
     if machine.kernel == "precomputed":
         X, serials = _kernel_matrix(X)
-    if is_classifier(machine):
+    if _classifies(machine):
         labels, y = _classes(y)
         if len(labels) < 2:
             raise ValueError(f"{data} has only the class {labels[0]}; at least two are needed.")
     if isinstance(machine, SVC):
-        machine.set_params(class_weight=_class_weight(weights, labels))
+        machine.class_weight = _class_weight(weights, labels)
     if n_folds:
-        predictions = _held_out(machine, X, y, n_folds)
-        scores = [f"Accuracy = {100 * np.mean(predictions == y):g}%"]
-        for score in _regression_scores(y, predictions) if is_regressor(machine) else scores:
-            echo(f"Cross Validation {score}")
+        _cross_validate(machine, X, y, n_folds)
         return
     machine.fit(X, y)
     lines = [] if quiet else list(_summary(machine, X, y))
-    if is_classifier(machine):
+    if _classifies(machine):
         machine.classes_ = labels
     elif flags["probability"]:
         errors = abs(y - _held_out(machine, X, y, LAPLACE_FOLDS))
@@ -166,33 +182,47 @@ def train(
         echo("\n".join(lines))
 
 
+def _test_rows(machine: Any, path: str) -> tuple[Matrix, Floats]:
+    """The rows and labels, with the rows or the machine widened to match the other."""
+    X, y = _read(path)
+    given = machine.kernel == "precomputed"
+    X.resize(len(y), max(X.shape[1], machine.n_features_in_ + given))
+    if given:
+        X = X[:, 1 : machine.n_features_in_ + 1].toarray()
+    widen(machine, X.shape[1])
+    return X, y
+
+
+def _with_probabilities(machine: KernelClassifier, X: Matrix) -> tuple[Array, list[str]]:
+    """The predictions, and the lines of the output file."""
+    chances = machine._probabilities(X)
+    predictions = machine.classes_[chances.argmax(axis=1)]
+    layout = " ".join(["%d", *["%g"] * len(machine.classes_)])
+    rows = np.column_stack([predictions, chances]).tolist()
+    title = " ".join(["labels", *map(str, machine.classes_)])
+    return predictions, [title, *(layout % tuple(row) for row in rows)]
+
+
 def predict(
     test_file: str, model_file: str, output_file: str, probability: int, quiet: bool
 ) -> None:
-    machine, notes = read_model(model_file, zero_based=True, sort=False)[0], []
-    if len(getattr(machine, "probA_", ())) < probability:
+    machine, notes = read_model(model_file, zero_based=True, sort=False, bare=True)[0], []
+    calibrated = len(getattr(machine, "probA_", ())) > 0
+    if probability and not calibrated:
         raise ValueError("Model does not support probability estimates; train it with -b 1.")
-    if len(getattr(machine, "probA_", ())) and not probability:
+    if calibrated and not probability:
         notes.append("Model supports probability estimates, but disabled in prediction.")
         machine.probA_ = np.empty(0)
-    X, y = _read(test_file)
-    given = machine.kernel == "precomputed"
-    X.resize(len(y), max(X.shape[1], machine.n_features_in_ + given))
-    X = X[:, 1 : machine.n_features_in_ + 1].toarray() if given else X
-    widen(machine, X.shape[1])
-    if probability and is_classifier(machine):
-        chances = machine.predict_proba(X)
-        predictions = machine.classes_[chances.argmax(axis=1)]
-        layout = " ".join(["%d", *["%g"] * len(machine.classes_)])
-        lines = [" ".join(["labels", *map(str, machine.classes_)])]
-        lines += [layout % tuple(row) for row in np.column_stack([predictions, chances]).tolist()]
+    X, y = _test_rows(machine, test_file)
+    if probability and _classifies(machine):
+        predictions, lines = _with_probabilities(machine, X)
     else:
         predictions = machine.predict(X)
         lines = [f"{value:.17g}" for value in predictions.tolist()]
         notes += [LAPLACE.format(*machine.probA_)] if probability else []
     with writing(output_file) as stream:
         stream.write("\n".join([*lines, ""]).encode())
-    if is_regressor(machine):
+    if isinstance(machine, KernelRegressor):
         notes += [f"{score} (regression)" for score in _regression_scores(y, predictions)]
     else:
         right = np.count_nonzero(predictions == y)

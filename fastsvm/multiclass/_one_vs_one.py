@@ -4,19 +4,27 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils import check_array, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from fastsvm import _core
 from fastsvm._control import all_or_nothing
-from fastsvm._input import as_classes, as_items, as_weights, chunk_classes, count, take
+from fastsvm._input import (
+    as_classes,
+    as_items,
+    as_weights,
+    chunk_classes,
+    count,
+    require_fitted,
+    take,
+)
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm._voting import pair_list, standings
-from fastsvm.multiclass._wrapper import RULES, Wrapper, members_have
+from fastsvm.linear_model._ensemble import LinearEnsemble, shares_passes
+from fastsvm.multiclass._wrapper import RULES, Call, Wrapper, members_have
 from fastsvm.svm._ensemble import can_share, fit_ensemble
 
 
@@ -24,7 +32,7 @@ class OneVsOneClassifier(Wrapper):
     """A clone of `estimator` for each pair of classes. Tied votes go by score.
 
     Over `SVC` and `NuSVC` the pairs share kernel values, unless `gamma="scale"` gives each pair
-    a kernel of its own.
+    a kernel of its own. Over `LinearSVC` and `LogisticRegression` they predict in one pass.
 
     Parameters
     ----------
@@ -50,20 +58,14 @@ class OneVsOneClassifier(Wrapper):
         X = as_items(X)
         self.classes_, codes = as_classes(y, count(X), self)
         self.pairwise_indices_: list[Array] | None = None
-        if not can_share(self.estimator, by_pairs=True):
-            members = [clone(self.estimator) for _ in pair_list(self.n_classes_)]
-            return self._train(members, "fit", X, codes, sample_weight)
-        positive = [partial(np.equal, second) for _, second in pair_list(self.n_classes_)]
-        ensemble = suited_to(X, fit_ensemble)(
-            self.estimator,
-            X,
-            codes,
-            positive,
-            sample_weight,
-            pairs=pair_list(self.n_classes_),
-            **self._settings(),
-        )
-        self._adopt(ensemble.members, ensemble)
+        pairs = pair_list(self.n_classes_)
+        if can_share(self.estimator, by_pairs=True):
+            positive = [partial(np.equal, second) for _, second in pairs]
+            fit_all = suited_to(X, fit_ensemble)
+            return self._fit_together(fit_all, X, codes, positive, sample_weight, pairs=pairs)
+        self._train(self._new_members(len(pairs)), "fit", X, codes, sample_weight)
+        if all(map(shares_passes, self.estimators_)):
+            self._ensemble = LinearEnsemble(self.estimators_, self.n_jobs or self.estimator.n_jobs)
         return self
 
     @available_if(members_have("partial_fit"))
@@ -89,19 +91,18 @@ class OneVsOneClassifier(Wrapper):
         **options: Any,
     ) -> Self:
         weights = None if sample_weight is None else as_weights(sample_weight, len(codes))
-        classes, pairwise = pair_list(self.n_classes_), get_tags(self).input_tags.pairwise
+        pairs, pairwise = pair_list(self.n_classes_), get_tags(self).input_tags.pairwise
 
         def rows_of(index: int) -> Array:
-            return np.flatnonzero((codes == classes[index][0]) | (codes == classes[index][1]))
+            first, second = pairs[index]
+            return np.flatnonzero((codes == first) | (codes == second))
 
-        def arguments(index: int, X: Any) -> tuple[Any, ...]:
+        def call_for(index: int, X: Any) -> Call:
             rows = rows_of(index)
-            return (
-                members[index],
-                method,
-                self._input_of(index, take(X, rows)),
-                (codes[rows] == classes[index][1]).astype(int),
-                None if weights is None else weights[rows],
+            y = (codes[rows] == pairs[index][1]).astype(int)
+            own = None if weights is None else weights[rows]
+            return Call(
+                members[index], method, self._input_of(index, take(X, rows)), y, own, options
             )
 
         if pairwise:
@@ -109,7 +110,7 @@ class OneVsOneClassifier(Wrapper):
             if X.shape[0] != X.shape[1]:
                 raise ValueError(f"A precomputed kernel must be square, got shape {X.shape}.")
             self.pairwise_indices_ = [rows_of(index) for index in range(len(members))]
-        self._adopt(self._fit_members(X, arguments, len(members), **options))
+        self._adopt(self._fit_members(X, call_for, len(members)))
         if pairwise:
             self.n_features_in_ = len(codes)
         return self
@@ -124,7 +125,7 @@ class OneVsOneClassifier(Wrapper):
 
     def predict(self, X: MatrixLike) -> Array:
         """The class with the most votes."""
-        check_is_fitted(self, "estimators_")
+        require_fitted(self, "estimators_")
 
         def vote(scores: Floats, errors: Floats | None, worker: _core.Worker) -> Array:
             return _core.vote(-scores, self.n_classes_, worker, break_ties=True, errors=errors)

@@ -1,29 +1,32 @@
 """One classifier for each class or label."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._control import all_or_nothing
-from fastsvm._input import as_classes, as_indicator, as_items, as_weights, chunk_classes, count
+from fastsvm._input import (
+    as_classes,
+    as_indicator,
+    as_items,
+    as_weights,
+    chunk_classes,
+    count,
+    require_fitted,
+)
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._remote import suited_to
 from fastsvm._scores import put_ahead
-from fastsvm._typing import Array, Floats, MatrixLike
+from fastsvm._typing import Array, Floats, Labeller, MatrixLike
 from fastsvm.linear_model._ensemble import fit_linear_ensemble, shares_passes
-from fastsvm.multiclass._wrapper import RULES, Wrapper, members_have
+from fastsvm.multiclass._wrapper import RULES, Call, Wrapper, members_have
 from fastsvm.svm._ensemble import can_share, fit_ensemble
 from fastsvm.svm._model import highest, is_positive
-
-Labeller = Callable[[Array], Array]  # whether rows with these keys are a member's positives
 
 
 def _label_sets(Y: Any) -> tuple[Array, list[Labeller]]:
@@ -81,14 +84,12 @@ class OneVsRestClassifier(Wrapper):
             self.classes_, (keys, positive) = np.arange(Y.shape[1]), _label_sets(Y)
         self.label_binarizer_ = LabelBinarizer(sparse_output=True)
         self.label_binarizer_.fit(self.classes_ if Y is None else y)
-        linear = shares_passes(self.estimator)
-        if not linear and not can_share(self.estimator, by_pairs=False):
-            members = [clone(self.estimator) for _ in positive]
-            return self._train(members, "fit", X, keys, positive, sample_weight)
-        fit_all = fit_linear_ensemble if linear else suited_to(X, fit_ensemble)
-        ensemble = fit_all(self.estimator, X, keys, positive, sample_weight, **self._settings())
-        self._adopt(ensemble.members, ensemble)
-        return self
+        data = X, keys, positive, sample_weight
+        if shares_passes(self.estimator):
+            return self._fit_together(fit_linear_ensemble, *data)
+        if can_share(self.estimator, by_pairs=False):
+            return self._fit_together(suited_to(X, fit_ensemble), *data)
+        return self._train(self._new_members(len(positive)), "fit", *data)
 
     @available_if(members_have("partial_fit"))
     @all_or_nothing
@@ -120,10 +121,11 @@ class OneVsRestClassifier(Wrapper):
     ) -> Self:
         weights = None if sample_weight is None else as_weights(sample_weight, len(keys))
 
-        def arguments(index: int, X: Any) -> tuple[Any, ...]:
-            return members[index], method, X, positive[index](keys).astype(int), weights
+        def call_for(index: int, X: Any) -> Call:
+            y = positive[index](keys).astype(int)
+            return Call(members[index], method, X, y, weights, options)
 
-        self._adopt(self._fit_members(X, arguments, len(members), **options))
+        self._adopt(self._fit_members(X, call_for, len(members)))
         return self
 
     def predict(self, X: MatrixLike) -> Any:
@@ -131,7 +133,7 @@ class OneVsRestClassifier(Wrapper):
 
         Where the members give probabilities, those decide.
         """
-        check_is_fitted(self, "estimators_")
+        require_fitted(self, "estimators_")
         by_sign = self.multilabel_ or self.n_classes_ == 2
         choose = is_positive if by_sign else highest
         if hasattr(self, "predict_proba"):
@@ -154,7 +156,7 @@ class OneVsRestClassifier(Wrapper):
     @available_if(members_have("predict_proba"))
     def predict_proba(self, X: MatrixLike) -> Floats:
         """Each label's probability, or the classes' probabilities scaled to sum to one."""
-        check_is_fitted(self, "estimators_")
+        require_fitted(self, "estimators_")
         chances = self._chances(X)
         if self.multilabel_:
             return chances

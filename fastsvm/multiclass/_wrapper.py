@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Callable, Sequence
-from copy import deepcopy
-from typing import Any
+from copy import copy, deepcopy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from fastsvm import _parameters as rules
-from fastsvm._input import as_items, count
+from fastsvm._input import as_items, count, require_fitted
+from fastsvm._parameters import mirror
 from fastsvm._remote import RemoteRows
 from fastsvm._resources import resolve_n_jobs
 from fastsvm._typing import Array, Floats, MatrixLike
@@ -21,7 +21,7 @@ from fastsvm.linear_model._ensemble import LinearEnsemble
 from fastsvm.svm._ensemble import Ensemble
 
 RULES = {"estimator": rules.Rule("an estimator", lambda value: hasattr(value, "fit"))}
-PROCESS_SECONDS = 3.0  # of work left, above which starting worker processes pays
+PROCESS_SECONDS = 3.0  # of work left; below this, workers' imports take most of what they save
 
 
 class ConstantMember(BaseEstimator):
@@ -44,15 +44,26 @@ def members_have(method: str) -> Callable[[Any], bool]:
     return lambda wrapper: hasattr(wrapper._example(), method)
 
 
-def fit_member(member: Any, method: str, X: Any, y: Array, weights: Any, **options: Any) -> Any:
-    """Call `fit` or `partial_fit`; only the first needs to see both classes."""
+class Call(NamedTuple):
+    """Of a member's `fit` or `partial_fit`."""
+
+    member: Any
+    method: str
+    X: Any
+    y: Array
+    weights: Floats | None
+    options: dict[str, Any]
+
+
+def fit_member(member: Any, method: str, X: Any, y: Array, weights: Any, options: Any) -> Any:
+    """Make a `Call`. Only `fit` needs to see both classes."""
     seen = y if weights is None else y[weights > 0]
     if method == "fit" and (not len(seen) or seen.min() == seen.max()):
         return ConstantMember(int(seen.max(initial=0)))
     if not len(seen):
         return member if hasattr(member, "classes_") else ConstantMember()
     if weights is not None:
-        options["sample_weight"] = weights
+        options = options | {"sample_weight": weights}
     getattr(member, method)(X, y, **options)
     return member
 
@@ -89,6 +100,15 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         members = getattr(self, "estimators_", [])
         return next((m for m in members if not isinstance(m, ConstantMember)), self.estimator)
 
+    @property
+    def _wraps_ours(self) -> bool:
+        return type(self.estimator).__module__.startswith("fastsvm.")
+
+    def _new_members(self, total: int) -> list[Any]:
+        """Our estimators are sure to copy, which takes a quarter of the time of cloning."""
+        blank = clone(self.estimator)
+        return [deepcopy(blank) if self._wraps_ours else clone(blank) for _ in range(total)]
+
     def _members_to_update(self, total: int) -> list[Any]:
         """Copies, so that a chunk which fails at a later member changes no earlier one."""
         members = vars(self).get("estimators_") or [ConstantMember()] * total
@@ -97,33 +117,39 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             for member in members
         ]
 
-    def _settings(self) -> dict[str, Any]:
-        """The wrapper's own say over a shared fit."""
-        settings = {"n_jobs": self.n_jobs, "verbose": self.verbose}
-        return {name: value for name, value in settings.items() if value}
+    def _fit_together(
+        self, fit_all: Callable[..., Ensemble | LinearEnsemble], *data: Any, **options: Any
+    ) -> Self:
+        """Our own `n_jobs` and `verbose` rule a shared fit, but the members do not keep them."""
+        names = [name for name in ("n_jobs", "verbose") if getattr(self, name)]
+        estimator = copy(self.estimator)
+        vars(estimator).update({name: getattr(self, name) for name in names})
+        ensemble = fit_all(estimator, *data, **options)
+        for member in ensemble.members:
+            vars(member).update({name: getattr(self.estimator, name) for name in names})
+        self._adopt(ensemble.members, ensemble)
+        return self
 
-    def _fit_members(
-        self, X: Any, arguments: Callable[[int, Any], tuple[Any, ...]], total: int, **options: Any
-    ) -> list[Any]:
-        """`fit_member(*arguments(index, X))` for each index.
+    def _fit_members(self, X: Any, call_for: Callable[[int, Any], Call], total: int) -> list[Any]:
+        """Make the call `call_for(index, X)` for each index, and return the members.
 
         fastsvm's estimators thread themselves. Others go to processes once that pays, because
         some keep their random state in a global, which threads would scramble.
         """
         if isinstance(X, RemoteRows):
-            return X.with_all_rows(lambda *at: fit_member(*arguments(*at), **options), total)
+            return X.with_all_rows(lambda index, X: fit_member(*call_for(index, X)), total)
         n_jobs, members = resolve_n_jobs(self.n_jobs), []
-        serial = n_jobs == 1 or type(self.estimator).__module__.startswith("fastsvm.")
+        serial = n_jobs == 1 or self._wraps_ours
         began = time.monotonic()
         with tqdm(desc=type(self).__name__, total=total, disable=not self.verbose) as bar:
             for index in range(total):
                 left = (time.monotonic() - began) / max(index, 1) * (total - index)
                 if not serial and left > PROCESS_SECONDS and total - index > 1:
                     break
-                members.append(fit_member(*arguments(index, X), **options))
+                members.append(fit_member(*call_for(index, X)))
                 bar.update()
             if rest := range(len(members), total):
-                jobs = (delayed(fit_member)(*arguments(index, X), **options) for index in rest)
+                jobs = (delayed(fit_member)(*call_for(index, X)) for index in rest)
                 for member in Parallel(min(n_jobs, len(rest)), return_as="generator")(jobs):
                     members.append(member)
                     bar.update()
@@ -133,14 +159,11 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self, members: Sequence[Any], ensemble: Ensemble | LinearEnsemble | None = None
     ) -> None:
         self.estimators_, self._ensemble = list(members), ensemble
-        for name in ("n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-            if hasattr(self._example(), name):
-                setattr(self, name, getattr(self._example(), name))
+        mirror(self, self._example(), "n_features_in_", "feature_names_in_")
 
     def _scores(self, X: MatrixLike) -> Floats:
         """A column for each member."""
-        check_is_fitted(self, "estimators_")
+        require_fitted(self, "estimators_")
         if self._ensemble is not None:
             return self._ensemble.scores(X)
         X = as_items(X)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from fastsvm._typing import Array, Floats
 
@@ -21,7 +20,9 @@ def fold_weights(positions: Array, strata: Array, weights: Floats, random_state:
     Identical rows may share a position.
     """
     rows, size = np.flatnonzero(weights > 0), positions.max() + 1
-    rows = check_random_state(0 if random_state is None else random_state).permutation(rows)
+    if not isinstance(random_state, np.random.RandomState):
+        random_state = np.random.RandomState(random_state or 0)
+    rows = random_state.permutation(rows)
     rows = rows[np.argsort(strata[rows], kind="stable")]
     places = np.arange(len(rows)) % N_FOLDS * size + positions[rows]
     return np.bincount(places, weights[rows], N_FOLDS * size).reshape(N_FOLDS, -1).astype(float)

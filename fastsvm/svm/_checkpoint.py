@@ -31,7 +31,7 @@ Solve: TypeAlias = Callable[[int, Bench, Start | None], Piece]
 
 FORMAT = "fastsvm checkpoint 1"
 EVERY = 60.0  # seconds between writes, by default
-NOTE_SECONDS = 0.5  # between copies of a running problem's coefficients
+NOTE_SECONDS = 0.5  # between copies of a running problem's coefficients; Ctrl-C loses no more
 UNFINISHED = Outcome(Status.TIME_LIMIT, (0.0, 0.0), math.inf, math.nan, 0, False)
 
 
@@ -75,7 +75,7 @@ class Checkpoint:
             piece = solve(
                 index, bench._replace(observer=self._observer(index, bench, limit)), start
             )
-            cut_short = piece.sigmoid is not None and bench.worker.expired
+            cut_short = piece.solution.sigmoid is not None and bench.worker.expired
             solution = piece.solution._replace(outcome=UNFINISHED)
             self._note(index, piece._replace(solution=solution) if cut_short else piece)
             return piece
@@ -98,7 +98,7 @@ class Checkpoint:
                 coef = beta.reshape(-1, len(bench.positions)).sum(axis=0)
                 used = coef.nonzero()[0]
                 solution = Solution(coef[used], limit, 0.0, 0.0, UNFINISHED)
-                self._note(index, Piece(bench.positions[used], np.ones(len(used)), solution, None))
+                self._note(index, Piece(bench.positions[used], np.ones(len(used)), solution))
                 last = time.monotonic()
 
         return observe

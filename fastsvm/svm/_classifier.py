@@ -5,25 +5,22 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import _core
+from fastsvm import _core, _sklearn
 from fastsvm._chances import softmax
-from fastsvm._input import as_classes, class_weights
+from fastsvm._input import as_classes, class_weights, require_fitted
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm._voting import pair_list, pairs, standings
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Bench
 from fastsvm.svm._calibration import fold_weights
 from fastsvm.svm._checkpoint import EVERY, Location
-from fastsvm.svm._dual import Start
+from fastsvm.svm._dual import Solution, Start
+from fastsvm.svm._duplicates import Merger
 from fastsvm.svm._machine import KernelMachine
 from fastsvm.svm._margins import Margin
 from fastsvm.svm._model import is_positive
-from fastsvm.svm._problems import Piece, Pieces, Problems, Table, Weighting, tabulate
+from fastsvm.svm._problems import Problems, Table, Terms, Weighting
 from fastsvm.svm._training import Space, Training
 
 
@@ -40,7 +37,11 @@ class Violators(NamedTuple):
     slack: Floats  # 1 - y f(x): above 1, the row is misclassified
 
 
-class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
+def is_calibrated(estimator: Any) -> bool:
+    return estimator.probability not in (False, "deprecated")
+
+
+class KernelClassifier(KernelMachine[Labels]):
     """With two classes a positive score means the second; with more, the first of its pair."""
 
     class_weight: Any
@@ -81,30 +82,13 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         X = self._check_X(X, reset=False)
         return self._model.map_scores(X, self.n_jobs, self._shape_scores)
 
-    @property
-    def _calibrated(self) -> bool:
-        return self.probability not in (False, "deprecated")
-
-    def _wants_probabilities(self) -> bool:
-        if not self._calibrated:
-            raise AttributeError("predict_proba is not available when probability=False")
-        return True
-
-    @available_if(_wants_probabilities)
-    def predict_proba(self, X: MatrixLike) -> Floats:
-        """The probability of each class, in the order of `classes_`."""
+    def _probabilities(self, X: MatrixLike) -> Floats:
         X = self._check_X(X, reset=False)
         if not len(self.probA_):
-            raise NotFittedError(
+            raise _sklearn.NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
         return self._model.map_scores(X, self.n_jobs, self._couple)
-
-    @available_if(_wants_probabilities)
-    def predict_log_proba(self, X: MatrixLike) -> Floats:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
 
     def worst_violators(
         self, n: int | None = 10, *, pair: Sequence[Any] | None = None, X: MatrixLike = None
@@ -114,7 +98,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         With more than two classes, `pair` names the two whose model is meant; by default each
         row is judged by its worst pair. A precomputed kernel needs its training matrix as `X`.
         """
-        check_is_fitted(self, "_model")
+        require_fitted(self, "_model")
         if n is not None and n < 0:
             raise ValueError(f"n must be at least 0, or None for all; got {n}.")
         if not len(self.support_):
@@ -128,7 +112,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         wanted = np.ones(terms.nnz, bool) if pair is None else terms.row == self._pair_index(pair)
         scores = self._model.scores(vectors, self.n_jobs)[terms.col, terms.row]
         np.maximum.at(slack, terms.col[wanted], (1 - np.sign(terms.data) * scores)[wanted])
-        worst = np.argsort(-slack, kind="stable")[: np.count_nonzero(slack > 3 * self.tol)][:n]
+        n_violators = np.count_nonzero(slack > 3 * self.tol)  # less may be the solver's own error
+        worst = np.argsort(-slack, kind="stable")[:n_violators][:n]
         return Violators(self.support_[worst], slack[worst])
 
     def _pair_index(self, pair: Sequence[Any]) -> int:
@@ -190,32 +175,25 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
 
     def _weighting(self, problems: Problems, targets: Labels, weights: Floats) -> Weighting:
         merger = problems.merger
+        folds = self._folds(merger, targets.codes, weights)
         factors = targets.factors[targets.codes[merger.ids]]
-        folds = None
-        if self._calibrated:
-            folds = factors * fold_weights(
-                merger.positions, targets.codes, weights, self.random_state
-            )
-        return Weighting(factors * merger.merge(weights), folds)
+        # A class's pairs share Platt's smoothing, since their doubts add up when coupled.
+        smoothing = (len(targets.classes) - 1) ** -0.75
+        return Weighting(merger.merge(weights), folds, smoothing).scaled(factors)
+
+    def _folds(self, merger: Merger, strata: Array, weights: Floats) -> Floats | None:
+        """The weight of each merged row in each calibration fold, if any are needed."""
+        if not is_calibrated(self):
+            return None
+        return fold_weights(merger.positions, strata, weights, self.random_state)
 
     def _resumes(self, targets: Labels) -> bool:
         return super()._resumes(targets) and np.array_equal(self.classes_, targets.classes)
 
-    def _solve_piece(
-        self,
-        problems: Problems,
-        index: int,
-        bench: Bench,
-        weighting: Weighting,
-        start: Start | None,
-    ) -> Piece:
-        signs = problems.targets(index, bench.positions)
-        factors = 1.0 if weighting.factors is None else weighting.factors[(signs > 0) * 1]
-        weights, folds = factors * weighting.total[bench.positions], weighting.folds
-        if folds is not None:
-            folds = factors * folds[:, bench.positions]
-        solved = self._margin().solve(bench, signs, weights, folds, start, len(problems.groups))
-        return problems.piece(bench, weights, *solved)
+    def _solve(
+        self, bench: Bench, y: Floats, weighting: Weighting, start: Start | None
+    ) -> Solution:
+        return self._margin().solve(bench, y, weighting, start)
 
     def _solve_at_once(
         self, training: Training, space: Space, problems: Problems, weighting: Weighting
@@ -229,10 +207,10 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
     def _margin(self) -> Margin: ...
 
     def _arrange_support(self, rows: Array, targets: Labels) -> Array:
-        return rows[np.argsort(targets.codes[rows], kind="stable")]
+        return rows[targets.codes[rows].argsort(kind="stable")]
 
-    def _adopt(self, space: Space, targets: Labels, terms: Any, pieces: Pieces) -> None:
-        super()._adopt(space, targets, terms, pieces)
+    def _adopt(self, space: Space, targets: Labels, terms: Terms, records: Array) -> None:
+        super()._adopt(space, targets, terms, records)
         n_classes, codes = len(targets.classes), targets.codes[self.support_]
         self.class_weight_ = targets.factors
         self.n_support_ = np.bincount(codes, minlength=n_classes).astype(np.int32)
@@ -244,11 +222,11 @@ class KernelClassifier(ClassifierMixin, KernelMachine[Labels]):
         dual_coef[other - (other > own), weights.col] = weights.data
         self.dual_coef_ = self._like_vectors(dual_coef)
         with np.errstate(divide="ignore", invalid="ignore"):
-            self.margin_ = 2 / np.sqrt(tabulate(pieces).records["squared_norm"])
+            self.margin_ = 2 / np.sqrt(records["squared_norm"])
 
-    def _interpret(self, targets: Labels, pieces: Pieces) -> None:
+    def _interpret(self, targets: Labels, records: Array) -> None:
         self.classes_ = targets.classes
         # LIBSVM's form: the first class has probability 1 / (1 + exp(A f + B)).
-        records = tabulate(pieces).records
-        slopes, shifts = (records[name][~np.isnan(records["slope"])] for name in ("slope", "shift"))
+        calibrated = ~np.isnan(records["slope"])
+        slopes, shifts = records["slope"][calibrated], records["shift"][calibrated]
         self.probA_, self.probB_ = -slopes, shifts if len(self.classes_) == 2 else -shifts

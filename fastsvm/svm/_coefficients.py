@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm._typing import Array, Floats, Matrix
+from fastsvm.svm._bare import OneClassSVM
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._given import PrecomputedModel
 from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
-from fastsvm.svm._regressors import OneClassSVM
 
 
 def _by_pair(dual_coef: Floats, n_support: Array) -> Any:

@@ -17,14 +17,15 @@ from fastsvm import _core
 from fastsvm._input import take
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.svm._bench import Bench
+from fastsvm.svm._classifier import KernelClassifier
 from fastsvm.svm._machine import KernelMachine
 from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import Plan, make_plan
-from fastsvm.svm._problems import Piece, Weighting
+from fastsvm.svm._problems import Piece, Table, Weighting, tabulate
 from fastsvm.svm._training import Space, Training
 
 TABLE_COST = 5.0  # cycles a value, above which looking inner products up beats computing them
-MAX_SCORES = 1 << 22  # held-out scores computed at once
+MAX_SCORES = 1 << 22  # held-out scores computed at once, which take 32 MB
 
 Point = tuple[float, float | None]
 Paths = dict[float | None, list[float]]  # by γ: rising values of C
@@ -58,10 +59,11 @@ class CrossValidation:
         scoring: Any,
     ) -> None:
         self.machine, self.training, self.y, self.weights = machine, training, y, weights
+        self.classifies = isinstance(machine, KernelClassifier)
         self.targets = machine._check_targets(y, weights)
         self.problems = machine._problems(training, self.targets, weights)
         self.scores: dict[Point, Floats] = {}
-        self.outcomes: list[_core.Outcome] = []
+        self.outcomes: list[tuple[int, float]] = []  # each problem's status and gap
         self.folds: list[Fold] = []
         self._scorer: Callable[..., float] | None = None
         if scoring is not None:
@@ -126,18 +128,22 @@ class CrossValidation:
         machines = [self._variant(C=C) for C in Cs]
         paths = self._solve(space, machines)
         finished = min(len(path) for fold in paths for path in fold)
-        table = np.empty((finished, len(self.folds)))
+        if not finished:
+            return
+        scores = np.empty((finished, len(self.folds)))
         for f, fold in enumerate(self.folds):
-            models = [[path[c] for path in paths[f]] for c in range(finished)]
-            self.outcomes += [piece.solution.outcome for model in models for piece in model]
+            models = [tabulate([path[c] for path in paths[f]]) for c in range(finished)]
+            self.outcomes += [stop for model in models for stop in model.stops()]
             if self._needs_models:
-                table[:, f] = self._score_models(space, gamma, machines, fold, models)
+                scores[:, f] = self._score_models(space, gamma, machines, fold, models)
             else:
-                table[:, f] = self._score_in_place(space, fold, models)
-        self.scores.update(zip([(C, gamma) for C in Cs], table, strict=False))
+                scores[:, f] = self._score_in_place(space, fold, models)
+        self.scores.update(zip([(C, gamma) for C in Cs], scores, strict=False))
 
     def _variant(self, **params: Any) -> Any:
+        """The machine with other parameters, for rows that have lost their columns' names."""
         machine = copy(self.machine)
+        vars(machine).pop("feature_names_in_", None)
         vars(machine).update(params)
         return machine
 
@@ -163,7 +169,7 @@ class CrossValidation:
                 if bench.worker.expired:
                     break
                 start = last.start(bench) if last else None
-                last = machine._solve_piece(problems, index, bench, weighting, start)
+                last = machine._solve_piece(problems, weighting, index, bench, start)
                 if last.solution.outcome.status == _core.Status.TIME_LIMIT:
                     break
                 path.append(last)
@@ -180,26 +186,26 @@ class CrossValidation:
         )
         return [[paths[f] for paths in by_problem] for f in folds]
 
-    def _score_in_place(self, space: Space, fold: Fold, models: list[list[Piece]]) -> list[float]:
+    def _score_in_place(self, space: Space, fold: Fold, models: list[Table]) -> list[float]:
         """Score models for several C together, from the training kernel."""
         n_scores, results = len(self.problems.jobs), []
         batch = max(1, MAX_SCORES // (n_scores * len(fold.test)))
         for first in range(0, len(models), batch):
-            pieces = [piece for model in models[first : first + batch] for piece in model]
-            sums = self._held_out_sums(space, fold, pieces)
-            for k, model in enumerate(models[first : first + batch]):
-                intercept = np.array([piece.solution.intercept for piece in model])
+            some = models[first : first + batch]
+            sums = self._held_out_sums(space, fold, some)
+            for k, model in enumerate(some):
                 machine = self._variant(
-                    _model=ScoresAsGiven(None, None, None, intercept), n_features_in_=n_scores
+                    _model=ScoresAsGiven(None, None, None, model.records["intercept"]),
+                    n_features_in_=n_scores,
                 )
-                vars(machine).pop("feature_names_in_", None)
-                machine._interpret(fold.targets, model)
+                machine._interpret(fold.targets, model.records)
                 results.append(self._score(machine, sums[:, k * n_scores :][:, :n_scores], fold))
         return results
 
-    def _held_out_sums(self, space: Space, fold: Fold, pieces: list[Piece]) -> Floats:
-        expansion = _core.Expansion(self.problems.terms(pieces, spread=False))
-        exact = any(piece.solution.outcome.exact for piece in pieces)
+    def _held_out_sums(self, space: Space, fold: Fold, models: list[Table]) -> Floats:
+        table = Table._make(map(np.concatenate, zip(*models, strict=True)))
+        expansion = _core.Expansion(self.problems.terms(table, spread=False).matrix())
+        exact = bool(table.records["exact"].any())
         return self.training.team.run(
             lambda w: _core.evaluate(expansion, space.kernel, None, fold.test, w, exact=exact)[0]
         )
@@ -210,13 +216,13 @@ class CrossValidation:
         gamma: float | None,
         machines: list[Any],
         fold: Fold,
-        models: list[list[Piece]],
+        models: list[Table],
     ) -> list[float]:
         X, results = take(self.training.X, fold.test), []
         for template, model in zip(machines, models, strict=False):
             machine = self._variant(C=template.C, gamma="scale" if gamma is None else gamma)
-            vars(machine).pop("feature_names_in_", None)
-            machine._adopt(space, fold.targets, self.problems.terms(model, spread=False), model)
+            terms = self.problems.terms(model, spread=False)
+            machine._adopt(space, fold.targets, terms, model.records)
             results.append(self._score(machine, X, fold))
         return results
 
@@ -225,6 +231,11 @@ class CrossValidation:
         options = {} if (weights == weights[0]).all() else {"sample_weight": weights}
         if self._scorer is not None:
             return float(self._scorer(machine, X, y, **options))
-        if hasattr(machine, "classes_"):  # scikit-learn's checks would outlast a small fit
+        # The default scores are worked out here, since scikit-learn's checks outlast a small fit.
+        if self.classifies:
             return float(np.average(machine.predict(X) == y, weights=weights))
-        return float(machine.score(X, y, **options))
+        y = fold.targets[fold.test]
+        variance = np.average(np.square(y - np.average(y, weights=weights)), weights=weights)
+        if len(y) < 2 or not variance > 0:  # R² is then a matter of convention
+            return float(machine.score(X, y, **options))
+        return float(1 - np.average(np.square(y - machine.predict(X)), weights=weights) / variance)

@@ -30,10 +30,7 @@ class Solution(NamedTuple):
     intercept: float
     squared_norm: float  # of the weight vector in feature space
     outcome: Outcome
-
-    @property
-    def start(self) -> Start:
-        return Start(self.coef, self.limit)
+    sigmoid: tuple[float, float] | None = None  # Platt's slope and shift
 
 
 def hard_floor(kernel: Kernel, spread: float) -> float:

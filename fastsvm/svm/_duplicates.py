@@ -1,10 +1,13 @@
 """Equal rows become one row with their total weight, and get their coefficients back after."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from fastsvm._typing import Array, Floats
+
+ROUNDING = 1e-13  # of a coefficient: what sums and differences of its shares may leave over
 
 
 class Merger:
@@ -15,12 +18,12 @@ class Merger:
 
     def __init__(self, firsts: Array, weights: Floats, groups: Array, n_groups: int) -> None:
         totals = np.bincount(firsts, weights, len(firsts))
-        ids = np.flatnonzero(totals > 0)
+        ids = (totals > 0).nonzero()[0]
         keys = groups[ids].astype(np.min_scalar_type(n_groups))  # short keys sort in linear time
-        self.ids = ids[np.argsort(keys, kind="stable")].astype(np.intc)
+        self.ids = ids[keys.argsort(kind="stable")].astype(np.intc)
         self.weights = totals[self.ids]
-        ends = np.cumsum(np.bincount(keys, minlength=n_groups))
-        self.groups = np.split(np.arange(len(ids)), ends[:-1])
+        ends = np.bincount(keys, minlength=n_groups).cumsum().tolist()
+        self.groups = [np.arange(start, end) for start, end in pairwise([0, *ends])]
         self.n_rows, self._firsts, self._row_weights = len(firsts), firsts, weights
 
     @cached_property
@@ -43,22 +46,27 @@ class Merger:
         """
         if len(self.ids) == self.n_rows:
             return np.arange(len(coef)), self.ids[positions], coef
-        used = np.zeros(len(self.ids) + 1, bool)
-        used[positions] = True
-        copies = np.flatnonzero(used[self.positions] & (self._row_weights > 0))
-        copies = copies[np.argsort(self.positions[copies], kind="stable")]
-        owners, weights = self.positions[copies], self._row_weights[copies]
-        before = _sums_before(weights, owners)
-        counts = np.bincount(owners, minlength=len(self.ids))
-        firsts, counts = (np.cumsum(counts) - counts)[positions], counts[positions]
-        index = np.repeat(np.arange(len(coef)), counts)
-        copy = np.arange(len(index)) + (firsts - np.cumsum(counts) + counts)[index]
+        index, rows, before = self._copies(positions)
         size, unit = np.abs(coef)[index], units[index]
-        full = size >= unit * self.weights[positions][index] * (1 - 1e-13)
-        left = size - np.where(before[copy] > 0, unit, 0) * before[copy]
-        share = np.minimum(np.where(full, np.inf, left), unit * weights[copy])
-        kept = share > 1e-13 * size
-        return index[kept], copies[copy[kept]], np.copysign(share, coef[index])[kept]
+        full = size >= unit * self.weights[positions][index] * (1 - ROUNDING)
+        left = size - np.where(before > 0, unit, 0) * before  # a unit may be infinite
+        share = np.minimum(np.where(full, np.inf, left), unit * self._row_weights[rows])
+        kept = share > ROUNDING * size
+        return index[kept], rows[kept], np.copysign(share, coef[index])[kept]
+
+    def _copies(self, positions: Array) -> tuple[Array, Array, Floats]:
+        """For each copy of each position: its index, the row, and the earlier copies' weight."""
+        used = np.zeros(len(self.ids) + 1, bool)  # the last stands for no position
+        used[positions] = True
+        rows = np.flatnonzero(used[self.positions] & (self._row_weights > 0))
+        rows = rows[np.argsort(self.positions[rows], kind="stable")]
+        owners = self.positions[rows]
+        before = _sums_before(self._row_weights[rows], owners)
+        counts = np.bincount(owners, minlength=len(self.ids))
+        firsts, counts = (counts.cumsum() - counts)[positions], counts[positions]
+        index = np.arange(len(positions)).repeat(counts)
+        copy = np.arange(len(index)) + (firsts - counts.cumsum() + counts)[index]
+        return index, rows[copy], before[copy]
 
 
 def _sums_before(values: Floats, runs: Array) -> Floats:

@@ -1,25 +1,25 @@
 """Many binary kernel classifiers on the same rows, fitted and scored with shared kernel values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 from sklearn.base import clone
 
-from fastsvm._input import as_weights
-from fastsvm._typing import Array, Floats, MatrixLike
+from fastsvm._input import as_weights, class_weights
+from fastsvm._typing import Array, Floats, Labeller, MatrixLike
 from fastsvm.svm._bench import Bench
-from fastsvm.svm._calibration import fold_weights
 from fastsvm.svm._classifier import KernelClassifier, Labels
-from fastsvm.svm._classifiers import SVC, NuSVC
+from fastsvm.svm._estimators import SVC, NuSVC
 from fastsvm.svm._machine import warn_of_early_stops
 from fastsvm.svm._model import Choose, KernelModel
 from fastsvm.svm._plan import KERNELS_WITH_GAMMA
-from fastsvm.svm._problems import Piece, Problems, Weighting
+from fastsvm.svm._problems import Piece, Problems, Weighting, tabulate
 
-BINARY = np.array([0, 1])
+Pairs = Sequence[tuple[int, int]]
 
 
 class Ensemble(NamedTuple):
@@ -53,21 +53,18 @@ def fit_ensemble(
     estimator: KernelClassifier,
     X: MatrixLike,
     keys: Array,
-    positive: Sequence[Callable[[Array], Array]],
+    positive: Sequence[Labeller],
     sample_weight: Any,
     *,
-    pairs: Sequence[tuple[int, int]] | None = None,
-    **settings: Any,
+    pairs: Pairs | None = None,
 ) -> Ensemble:
     """Fit a clone of `estimator` for each function in `positive`, which labels rows by key.
 
     Rows with one key have the same labels throughout. Given `pairs`, each member sees only the
-    rows with its two keys. `settings` override parameters for this call.
+    rows with its two keys.
     """
-    template = clone(estimator).set_params(**settings)
+    template = clone(estimator)
     with template._training(X, n_fits=len(positive)) as training:
-        if training.n_rows != len(keys):
-            raise ValueError(f"X has {training.n_rows} rows and y has {len(keys)}.")
         weights = as_weights(sample_weight, training.n_rows)
         groups = keys if pairs else np.zeros_like(keys)
         merger = training.merger(keys, weights, groups, groups.max() + 1)
@@ -78,39 +75,41 @@ def fit_ensemble(
             pairs or [(0,)] * len(positive),
             lambda index, at: 2.0 * positive[index](merged_keys[at]) - 1,
         )
-        folds = None
-        if template._calibrated:
-            folds = fold_weights(merger.positions, keys, weights, template.random_state)
+        weighting = Weighting(merger.weights, template._folds(merger, keys, weights))
         space = training.space(template._definition(training, weights), balanced=True)
-
-        def solve(index: int, bench: Bench) -> tuple[Piece, Floats]:
-            codes = positive[index](merged_keys[bench.positions]).astype(np.intp)
-            own = merger.weights[bench.positions]
-            factors = np.ones(2)
-            if own.any():
-                factors = template._reweigh(Labels(BINARY, codes, factors), own).factors
-                template._check_totals(BINARY, factors * np.bincount(codes, own, 2))
-            weighting = Weighting(merger.weights, folds, factors)
-            return template._solve_piece(problems, index, bench, weighting, None), factors
-
+        solve = partial(_solve_member, template, problems, weighting)
         solved = problems.run(
-            training.team, space.kernel, training.limits, solve, reused=folds is not None
+            training.team, space.kernel, training.limits, solve, reused=weighting.folds is not None
         )
-    pieces = [piece for piece, _ in solved]
-    warn_of_early_stops(type(template).__name__, [piece.solution.outcome for piece in pieces])
-    n_jobs = template.n_jobs
-    vars(template).update({name: getattr(estimator, name) for name in settings})
-    terms = problems.terms(pieces, spread=True).tocsr()
-    members = []
-    for index, (piece, factors) in enumerate(solved):
-        member = copy(template)
-        labels = Labels(BINARY, positive[index](keys).astype(np.int8), factors)
-        member._adopt(space, labels, terms[[index]].tocoo(), [piece])
-        if pairs:  # number its rows as if it had been given only those
-            rows = np.flatnonzero((keys == pairs[index][0]) | (keys == pairs[index][1]))
-            member.support_ = np.searchsorted(rows, member.support_).astype(np.int32)
-            member.shape_fit_ = (len(rows), *member.shape_fit_[1:])
-        members.append(member)
-    support = np.unique(terms.indices)
-    intercept = np.array([piece.solution.intercept for piece in pieces])
-    return Ensemble(members, space.model(support, terms[:, support].tocoo(), intercept), n_jobs)
+    table = tabulate([piece for piece, _ in solved])
+    warn_of_early_stops(type(template).__name__, table.stops())
+    terms, members = problems.terms(table, spread=True), [copy(template) for _ in positive]
+    for index, (own_terms, (_, factors)) in enumerate(zip(terms.by_score(), solved, strict=True)):
+        labels = Labels(np.arange(2), positive[index](keys).astype(np.int8), factors)
+        members[index]._adopt(space, labels, own_terms, table.records[index : index + 1])
+        if pairs:
+            _renumber(members[index], keys, pairs[index])
+    support = terms.used_rows()
+    model = space.model(support, terms.matrix(support), table.records["intercept"].copy())
+    return Ensemble(members, model, template.n_jobs)
+
+
+def _solve_member(
+    template: KernelClassifier, problems: Problems, weighting: Weighting, index: int, bench: Bench
+) -> tuple[Piece, Floats]:
+    """The solution, and the factors of the member's two classes, which depend on its own rows."""
+    signs, weighting = problems.targets(index, bench.positions), weighting.at(bench.positions)
+    codes, factors = (signs > 0).astype(np.intp), np.ones(2)
+    if (totals := np.bincount(codes, weighting.total, 2).astype(float)).any():
+        factors = class_weights(template.class_weight, np.arange(2), totals)
+        template._check_totals(np.arange(2), factors * totals)
+    weighting = weighting.scaled(factors[codes])
+    solution = template._solve(bench, signs, weighting, None)
+    return problems.piece(bench, weighting.total, solution), factors
+
+
+def _renumber(member: KernelClassifier, keys: Array, pair: tuple[int, int]) -> None:
+    """Number a member's rows as if it had been given only those of its pair."""
+    rows = np.flatnonzero((keys == pair[0]) | (keys == pair[1]))
+    member.support_ = np.searchsorted(rows, member.support_).astype(np.int32)
+    member.shape_fit_ = (len(rows), *member.shape_fit_[1:])

@@ -1,6 +1,8 @@
 """Kernels that the user supplies: a precomputed matrix, or a function of two sets of rows."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import evenly
 
 BLOCK_SIDE = 1024  # so that a block takes 8 MB, and a kernel's own temporaries stay small
-SAMPLE_ROWS = 64
-PROBE_ROWS = 8
+SAMPLE_ROWS = 64  # whose values show the kernel's size and symmetry
+PROBE_ROWS = 8  # that are asked about twice, or stand for the kernel in a checkpoint
 CALL_VALUES = 20_000  # take as long as the Python around one small problem's calls
-MAX_ASYMMETRY = 1e-4  # of the largest value
+MAX_ASYMMETRY = 1e-4  # of the largest value; float32 rounding stays well below it
+STRIP_VALUES = 1 << 16  # kernel values and scores that are transposed within the second-level cache
+VOTE_CYCLES = 5  # for a score; threads can share only the counting of votes
 
 KernelFunction = Callable[[Any, Any], Any]
 
@@ -105,29 +109,45 @@ def matrix_kernel(K: Matrix) -> _core.Kernel:
     return _core.MatrixKernel(K, max(_peak(K[np.ix_(ids, ids)]), np.abs(K.diagonal()).max()))
 
 
-class CallableModel(KernelModel):
-    """`kernel` is the user's function, and `vectors` are rows as the user gave them."""
+class GivenModel(KernelModel):
+    """A model whose kernel values come in blocks, which SciPy weighs."""
+
+    @abstractmethod
+    def _values(self, rows: Any, ids: Array) -> Iterator[tuple[int, int, Array]]:
+        """Blocks of rows `ids` by support vectors, each after its first corner."""
+
+    @cached_property
+    def _by_score(self) -> Any:
+        return self.weights.tocsr()
 
     def _open(self, X: Matrix) -> tuple[Any, int, float]:
-        return X, count(X), 0
+        return X, count(X), VOTE_CYCLES * count(X) * len(self.intercept)
 
     def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
-        sums, weights = np.zeros((len(ids), len(self.intercept))), self.weights.tocsc()
-        for i, j, block in _blocks(
-            self.kernel, rows, ids, self.vectors, np.arange(weights.shape[1])
-        ):
-            sums[i : i + len(block)] += (weights[:, j : j + block.shape[1]] @ block.T).T
+        n_scores, n_vectors = self.weights.shape
+        sums = np.zeros((len(ids), n_scores))
+        for i, j, block in self._values(rows, ids):
+            n_rows, width = block.shape
+            weights = self._by_score if width == n_vectors else self._by_score[:, j : j + width]
+            own, height = sums[i : i + n_rows], max(16, STRIP_VALUES // (n_scores + width))
+            for k in range(0, n_rows, height):
+                own[k : k + height] += (weights @ block[k : k + height].T).T
         return sums
 
 
-class PrecomputedModel(CallableModel):
+class CallableModel(GivenModel):
+    """`kernel` is the user's function, and `vectors` are rows as the user gave them."""
+
+    def _values(self, rows: Any, ids: Array) -> Iterator[tuple[int, int, Array]]:
+        return _blocks(self.kernel, rows, ids, self.vectors, np.arange(self.weights.shape[1]))
+
+
+class PrecomputedModel(GivenModel):
     """`vectors` are the columns of the support vectors in a matrix of kernel values."""
 
-    def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
-        sums = np.empty((len(ids), len(self.intercept)))
-        height = 1 + BLOCK_SIDE**2 // (8 * len(self.vectors) + 1)
+    def _values(self, rows: Any, ids: Array) -> Iterator[tuple[int, int, Array]]:
+        # Exact scores are asked for on consecutive rows, so a slice saves a copy.
+        rows = rows[ids[0] : ids[0] + len(ids)]
+        height = 1 + 2 * STRIP_VALUES // (len(self.vectors) + 1)
         for i in range(0, len(ids), height):
-            # Exact scores are asked for on consecutive rows, so a slice saves a copy.
-            block = rows[ids[i] : ids[i] + min(height, len(ids) - i)].T[self.vectors]
-            sums[i : i + height] = (self.weights @ block).T
-        return sums
+            yield i, 0, rows[i : i + height].T[self.vectors].T

@@ -60,7 +60,7 @@ def _listed(given: Any) -> Axis | None:
 
 
 def _classes(search: CrossValidation) -> Array:
-    if hasattr(search.targets, "codes"):
+    if search.classifies:
         return search.targets.codes
     values = np.unique(search.targets[search.weights > 0])
     return np.searchsorted(values, search.targets) * TARGET_BANDS // len(values)
@@ -94,7 +94,7 @@ def make_axes(search: CrossValidation, Cs: Any, gammas: Any) -> tuple[Axis, Axis
         gamma_axis = _axis(gammas, training.scale_gamma(search.weights), range(-4, 1, 2), (-10, 2))
     if C_axis is None:
         centre = 1 / max(1e-300, min(1.0, search.weights[search.weights > 0].mean()))
-        if not hasattr(search.targets, "codes"):
+        if not search.classifies:
             centre *= math.sqrt(np.cov(search.targets, aweights=search.weights, ddof=0)) / 4 or 1
         if kernel == "linear":
             centre *= training.scale_gamma(search.weights)

@@ -13,7 +13,8 @@ from fastsvm._input import as_classes, as_weights, chunk_classes
 from fastsvm._scores import all_finite
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.svm._bench import Bench, run_jobs
-from fastsvm.svm._machine import RULES, KernelEstimator
+from fastsvm.svm._estimators import KernelEstimator
+from fastsvm.svm._machine import RULES
 from fastsvm.svm._model import highest, is_positive
 from fastsvm.svm._training import Space, Training
 

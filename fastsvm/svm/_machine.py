@@ -1,31 +1,32 @@
-"""What every kernel machine shares: its parameters, the course of a fit, and its attributes."""
+"""What every kernel machine shares: its parameters, the course of a fit, and its attributes.
+
+Nothing here imports scikit-learn; see `_bare.py`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
-from fastsvm._core import Outcome, Status
-from fastsvm._input import as_items, as_matrix, as_weights
+from fastsvm._core import Status
+from fastsvm._input import as_items, as_matrix, as_weights, require_fitted
 from fastsvm._remote import suited_to
 from fastsvm._resources import cache_bytes, threads_for
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Bench, Limits
 from fastsvm.svm._checkpoint import Checkpoint, Location, Solve, digest
-from fastsvm.svm._dual import Start
+from fastsvm.svm._dual import Solution, Start
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
-from fastsvm.svm._problems import Piece, Pieces, Problems, Table, Weighting, tabulate
+from fastsvm.svm._problems import Piece, Problems, Starts, Table, Terms, Weighting, tabulate
 from fastsvm.svm._training import Space, Training, is_built_in
 
 Targets = TypeVar("Targets")
@@ -56,21 +57,24 @@ CAUSES = {
 }
 
 
-def warn_of_early_stops(name: str, outcomes: Sequence[Outcome]) -> None:
-    _warn_of_statuses(name, [(outcome.status, outcome.gap) for outcome in outcomes])
-
-
-def _warn_of_statuses(name: str, outcomes: Sequence[tuple[int, float]]) -> None:
+def warn_of_early_stops(name: str, stops: Sequence[tuple[int, float]]) -> None:
+    """`stops` has the status and the gap of each problem."""
     for status, cause in CAUSES.items():
-        gaps = [gap for own, gap in outcomes if own == status]
+        gaps = [gap for own, gap in stops if own == status]
         if gaps:
-            where = f" on {len(gaps)} of {len(outcomes)} problems" if len(outcomes) > 1 else ""
+            where = f" on {len(gaps)} of {len(stops)} problems" if len(stops) > 1 else ""
             warn_unconverged(
                 f"{name} stopped early{where}, with a KKT gap of {max(gaps):.3g}: {cause}."
             )
 
 
-class KernelEstimator(BaseEstimator):
+def _fit_cycles(X: Matrix) -> float:
+    """Roughly the least that a fit costs: some work on each row, and each kernel value once."""
+    n_rows = X.shape[0]
+    return n_rows * (1000 + n_rows * (4 + X.size / n_rows / 32))
+
+
+class KernelLearner:
     """The kernel's parameters, the setting for a fit, and the fitted model."""
 
     kernel: Any
@@ -88,12 +92,6 @@ class KernelEstimator(BaseEstimator):
     _measure = "gap"  # of progress
     _model: KernelModel
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
-
     @contextmanager
     def _training(
         self, X: MatrixLike, *, n_fits: int = 1, name: str = "", reset: bool = True
@@ -107,17 +105,14 @@ class KernelEstimator(BaseEstimator):
         X = self._check_X(X, reset=reset)
         budget = cache_bytes(self.cache_size, self.n_jobs)
         limits = Limits(getattr(self, "tol", 0.0), self.max_iter, budget)
-        n_threads = 1  # a callable need not be safe to run in threads
-        if not callable(self.kernel):
-            n_rows = X.shape[0]
-            cycles = n_fits * n_rows * (1000 + n_rows * (4 + X.size / n_rows / 32))
-            n_threads = threads_for(cycles, self.n_jobs)
+        cycles = 0 if callable(self.kernel) else _fit_cycles(X)  # it need not be safe in threads
+        n_threads = threads_for(n_fits * cycles, self.n_jobs)
         with control.team(n_threads) as team:
             yield suited_to(X, Training)(X, self.kernel, team, control, limits)
 
     def _check_X(self, X: MatrixLike, *, reset: bool) -> Matrix:
-        if not reset and "_model" not in vars(self):
-            check_is_fitted(self, "_model")
+        if not reset:
+            require_fitted(self, "_model")
         if callable(self.kernel):
             return as_items(X)
         if self.kernel == "precomputed" and sp.issparse(X):
@@ -147,7 +142,7 @@ class KernelEstimator(BaseEstimator):
         """The weight of each column in each problem; for the linear kernel only."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        check_is_fitted(self, "_model")
+        require_fitted(self, "_model")
         if not isinstance(self._model, FormulaModel) or self._model.kernel.name != "linear":
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
         coef = self._model.linear_weights()
@@ -157,7 +152,7 @@ class KernelEstimator(BaseEstimator):
         return coef
 
 
-class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
+class KernelMachine(KernelLearner, ABC, Generic[Targets]):
     """A subclass says what its targets are, which problems they make, and how one is solved."""
 
     tol: float
@@ -175,41 +170,39 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
             weighting = self._weighting(problems, targets, weights)
             definition, n_problems = self._definition(training, weights), len(problems.jobs)
             space = training.space(definition, balanced=self._balanced, n_problems=n_problems)
-            table, warm = None, self._resumes(targets)
-            if checkpoint is None and not warm:
+            starts = self._starts(problems) if self._resumes(targets) else None
+            table = None
+            if checkpoint is None and starts is None:
                 table = self._solve_at_once(training, space, problems, weighting)
-            table = table or self._solve_all(training, space, problems, weighting, warm, checkpoint)
+            if table is None:
+                table = self._solve_each(training, space, problems, weighting, starts, checkpoint)
             training.control.show_gap(table.records["gap"].max())
-        self._adopt(space, targets, problems.terms(table, spread=True), table)
+        self._adopt(space, targets, problems.terms(table, spread=True), table.records)
         if self.fit_status_:
-            _warn_of_statuses(type(self).__name__, table.records[["status", "gap"]].tolist())
+            warn_of_early_stops(type(self).__name__, table.stops())
         return self
 
-    def _solve_all(
+    def _starts(self, problems: Problems) -> Starts:
+        """Where the last model lies in each of these problems."""
+        weights, shape = self._model.weights, (len(self._limits), self.shape_fit_[0])
+        terms = Terms(weights.row, self.support_[weights.col], weights.data, shape)
+        return problems.starts(terms, self._limits)
+
+    def _solve_each(
         self,
         training: Training,
         space: Space,
         problems: Problems,
         weighting: Weighting,
-        warm: bool,
+        starts: Starts | None,
         checkpoint: Checkpoint | None,
     ) -> Table:
-        starts = None
-        if warm:
-            terms = self._model.weights
-            terms = sp.coo_array(
-                (terms.data, (terms.row, self.support_[terms.col])),
-                (terms.shape[0], self.shape_fit_[0]),
-            )
-            starts = problems.starts(terms, self._limits)
-
-        def solve(index: int, bench: Bench, start: Start | None) -> Piece:
-            return self._solve_piece(problems, index, bench, weighting, start)
-
+        solve = partial(self._solve_piece, problems, weighting)
         keeping: AbstractContextManager[Solve] = nullcontext(solve)
         if checkpoint is not None:
             identity = self._identity(training, problems, weighting)
-            keeping = checkpoint.keeping(identity, problems, getattr(self, "C", 1.0), solve)
+            limit = getattr(self, "C", 1.0)  # machines without one bound a row by its weight
+            keeping = checkpoint.keeping(identity, problems, limit, solve)
         with keeping as resume:
             pieces = problems.run(
                 training.team,
@@ -219,6 +212,17 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
                 reused=weighting.folds is not None,
             )
         return tabulate(pieces)
+
+    def _solve_piece(
+        self,
+        problems: Problems,
+        weighting: Weighting,
+        index: int,
+        bench: Bench,
+        start: Start | None,
+    ) -> Piece:
+        own, y = weighting.at(bench.positions), problems.targets(index, bench.positions)
+        return problems.piece(bench, own.total, self._solve(bench, y, own, start))
 
     def _identity(
         self, training: Training, problems: Problems, weighting: Weighting
@@ -234,7 +238,7 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
         rows = training.digests(self.kernel), merger.ids, merger.weights
         labels = np.array([len(group) for group in problems.groups])
         targets = problems.targets(0, np.arange(len(merger.ids)))
-        return identity | {"data": digest(*rows, labels, targets, *weighting)}
+        return identity | {"data": digest(*rows, labels, targets, weighting.total, weighting.folds)}
 
     def _solve_at_once(
         self, training: Training, space: Space, problems: Problems, weighting: Weighting
@@ -253,18 +257,10 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
     def _weighting(self, problems: Problems, targets: Targets, weights: Floats) -> Weighting:
         return Weighting(problems.merger.merge(weights))
 
-    def _adopt(self, space: Space, targets: Targets, terms: Any, pieces: Pieces) -> None:
-        """Set the fitted attributes from `terms`, the coefficients by problem and training row."""
-        used = np.zeros(terms.shape[1], bool)
-        used[terms.col] = True
-        support = self._arrange_support(np.flatnonzero(used), targets)
-        columns = np.empty(terms.shape[1], np.intp)
-        columns[support] = np.arange(len(support))
-        table = tabulate(pieces)
-        records = table.records
-        shape = len(records), len(support)
-        weights = sp.coo_array((terms.data, (terms.row, columns[terms.col])), shape)
-        self._keep(space.model(support, weights, records["intercept"].copy()), space)
+    def _adopt(self, space: Space, targets: Targets, terms: Terms, records: Array) -> None:
+        """Set the fitted attributes from the problems' coefficients and records."""
+        support = self._arrange_support(terms.used_rows(), targets)
+        self._keep(space.model(support, terms.matrix(support), records["intercept"].copy()), space)
         self._limits = records["limit"].copy()
         self.support_ = support.astype(np.int32)
         self.shape_fit_ = getattr(space.X, "shape", (terms.shape[1],))
@@ -272,9 +268,9 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
         self.n_iter_: Any = records["steps"].copy()
         self.kkt_gap_: Any = records["gap"].copy()
         self.objective_: Any = records["objective"].copy()
-        self._interpret(targets, table)
+        self._interpret(targets, records)
 
-    def _interpret(self, targets: Targets, pieces: Pieces) -> None:
+    def _interpret(self, targets: Targets, records: Array) -> None:
         """Set the attributes that turn scores into predictions."""
 
     def _arrange_support(self, rows: Array, targets: Targets) -> Array:
@@ -292,11 +288,7 @@ class KernelMachine(KernelEstimator, ABC, Generic[Targets]):
     def _problems(self, training: Training, targets: Targets, weights: Floats) -> Problems: ...
 
     @abstractmethod
-    def _solve_piece(
-        self,
-        problems: Problems,
-        index: int,
-        bench: Bench,
-        weighting: Weighting,
-        start: Start | None,
-    ) -> Piece: ...
+    def _solve(
+        self, bench: Bench, y: Floats, weighting: Weighting, start: Start | None
+    ) -> Solution:
+        """Solve one problem. `y`, `weighting` and `start` are for the bench's rows."""

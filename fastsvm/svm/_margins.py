@@ -7,11 +7,11 @@ import numpy as np
 
 from fastsvm import _core
 from fastsvm._resources import threads_for
-from fastsvm._typing import Floats
+from fastsvm._typing import Array, Floats
 from fastsvm._voting import pairs
-from fastsvm.svm import _calibration, _dual
+from fastsvm.svm import _calibration
 from fastsvm.svm._bench import Bench, Limits, refuse_overflow
-from fastsvm.svm._dual import Solution, Start
+from fastsvm.svm._dual import Solution, Start, hard_floor, require_margin, rescaled
 from fastsvm.svm._problems import Problems, Table, Weighting
 from fastsvm.svm._training import Training
 
@@ -19,7 +19,7 @@ from fastsvm.svm._training import Training
 SMALL_PAIR = 200  # rows
 SMALL_BLOCK = 2e5  # cycles
 PAIR_CYCLES = 1e4  # besides those of its kernel values
-PAIRS_PER_JOB = 1024
+PAIRS_PER_JOB = 1024  # so that the Python around a job is lost in it, and the bar still moves
 
 
 class Margin(NamedTuple):
@@ -29,27 +29,20 @@ class Margin(NamedTuple):
     nu: float = 0.0
 
     def solve(
-        self,
-        bench: Bench,
-        signs: Floats,
-        weights: Floats,
-        folds: Floats | None,
-        start: Start | None,
-        n_classes: int,
-    ) -> tuple[Solution, tuple[float, float] | None]:
-        """The solution and, given the weights in each fold, its sigmoid."""
+        self, bench: Bench, signs: Floats, weighting: Weighting, start: Start | None
+    ) -> Solution:
+        """The solution, with its sigmoid if the weights are split into folds."""
+        weights, folds, smoothing = weighting
         beta = np.zeros(len(signs))
         if start is not None:
-            beta[:] = (
-                start.coef / start.limit if self.nu else _dual.rescaled(start, weights, self.C)
-            )
-        terms = self._terms(bench.limits, bench.kernel, len(signs), n_classes)
+            beta[:] = start.coef / start.limit if self.nu else rescaled(start, weights, self.C)
+        terms = self._terms(bench.limits, bench.kernel, len(signs), smoothing)
         outcome, limit, squared_norm, sigmoid = bench.solver.classify(
             signs, weights, folds, beta, terms, bench.worker, observer=bench.observer
         )
         self._check(outcome.status, bench.kernel)
-        solution = Solution(beta, limit, outcome.levels[0], squared_norm, outcome)
-        return solution, None if folds is None else sigmoid
+        odds = None if folds is None else sigmoid
+        return Solution(beta, limit, outcome.levels[0], squared_norm, outcome, odds)
 
     def solve_small_pairs(
         self,
@@ -66,15 +59,19 @@ class Margin(NamedTuple):
             return None
         folds = np.empty((0, len(merger.ids))) if weighting.folds is None else weighting.folds
         parts = [_core.Part(merger.ids[group]) for group in groups]
-        terms = self._terms(limits, kernel, size, len(groups))
+        terms = self._terms(limits, kernel, size, weighting.smoothing)
         solver = _core.SmallPairs(kernel, parts, weighting.total, folds, terms)
         every = np.column_stack(pairs(len(groups)))
         cycles = len(every) * (PAIR_CYCLES + size * size * kernel.cost) * (1 + len(folds))
         n_threads = threads_for(cycles, n_jobs)
         count = min(len(every), n_threads * math.ceil(len(every) / PAIRS_PER_JOB))
-        jobs, budget = np.array_split(every, count), limits.cache_bytes // n_threads
+
+        def solve_share(index: int, worker: _core.Worker) -> tuple[Array, Array, Floats]:
+            share = every[len(every) * index // count : len(every) * (index + 1) // count]
+            return solver.solve(share, limits.cache_bytes // n_threads, worker)
+
         with _core.Team(n_threads, training.control) as team:
-            solved = team.map(lambda k, worker: solver.solve(jobs[k], budget, worker), count)
+            solved = team.map(solve_share, count)
         numbers, positions, coef = map(np.concatenate, zip(*solved, strict=True))
         records = numbers.view(_core.RECORD)
         self._check(records["status"].max(), kernel)
@@ -84,23 +81,22 @@ class Margin(NamedTuple):
         )
 
     def _terms(
-        self, limits: Limits, kernel: _core.Kernel, n_rows: int, n_classes: int
+        self, limits: Limits, kernel: _core.Kernel, n_rows: int, smoothing: float
     ) -> dict[str, Any]:
         return {
             "C": self.C,
             "nu": self.nu,
             "tol": limits.tol,
-            "floor": _dual.hard_floor(kernel, 1.0) if math.isinf(self.C) else -math.inf,
+            "floor": hard_floor(kernel, 1.0) if math.isinf(self.C) else -math.inf,
             "max_steps": limits.max_steps(n_rows),
             "min_class_rows": _calibration.MIN_CLASS_ROWS,
             "fold_tol": _calibration.FOLD_TOL,
             "near_margin": _calibration.NEAR_MARGIN,
             "certain": _calibration.CERTAIN,
-            # A class's pairs share Platt's smoothing, since their doubts add up when coupled.
-            "smoothing": max(1, n_classes - 1) ** -0.75,
+            "smoothing": smoothing,
         }
 
     def _check(self, status: int, kernel: _core.Kernel) -> None:
         refuse_overflow(status)
         if math.isinf(self.C):
-            _dual.require_margin(status, kernel, "separate the classes")
+            require_margin(status, kernel, "separate the classes")

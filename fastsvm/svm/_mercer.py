@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import pairwise_kernels
+import scipy.sparse as sp
 from sklearn.utils import check_array, check_random_state
 
 from fastsvm._input import as_items, count, take
-from fastsvm._typing import MatrixLike
-from fastsvm.svm import _given
+from fastsvm._typing import Floats, MatrixLike
+from fastsvm.svm import _bare, _given
 
 MAX_SAMPLES = 5000  # the eigenvalues of more take minutes
 
@@ -64,19 +64,20 @@ def check_mercer(
             raise ValueError(f"A precomputed kernel must be square, got shape {np.shape(X)}.")
         K = K[:, ids]
     else:
-        K = _built_in(kernel, check_array(sample, accept_sparse="csr", dtype=np.float64), **params)
+        K = _built_in(kernel, sample, **params)
     asymmetry = float(np.abs(K - K.T).max())
     least, greatest = np.linalg.eigvalsh((K + K.T) / 2)[[0, -1]].tolist()
     holds = asymmetry <= tol * np.abs(K).max() and least >= -tol * abs(greatest)
     return MercerReport(bool(holds), asymmetry, least, greatest)
 
 
-def _built_in(name: str, X: Any, gamma: Any = "scale", coef0: float = 0.0, degree: int = 3) -> Any:
-    if gamma == "scale":
-        squares = X.power(2).mean() - X.mean() ** 2 if hasattr(X, "power") else X.var()
-        gamma = 1 / (X.shape[1] * squares) if squares > 0 else 1.0
-    elif gamma == "auto":
-        gamma = 1 / X.shape[1]
-    return pairwise_kernels(
-        X, metric=name, filter_params=True, gamma=gamma, coef0=coef0, degree=degree
-    )
+def _built_in(
+    name: str, X: MatrixLike, gamma: Any = "scale", coef0: float = 0.0, degree: int = 3
+) -> Floats:
+    """The kernel that `SVC` would use on X, as a model with one score for each row."""
+    machine = _bare.SVC(kernel=name, gamma=gamma, coef0=coef0, degree=degree)
+    with machine._training(X) as training:
+        n_rows = training.n_rows
+        space = training.space(machine._definition(training, np.ones(n_rows)), balanced=False)
+    model = space.model(np.arange(n_rows), sp.eye_array(n_rows, format="coo"), np.zeros(n_rows))
+    return model.scores(training.X, None)

@@ -8,10 +8,11 @@ import numpy as np
 
 from fastsvm import _core
 from fastsvm._resources import threads_for
+from fastsvm._scores import all_finite
 from fastsvm._typing import Array, Floats, Matrix
 
 BATCH_SCORES = 1 << 20  # held at once, so that labels need no table of all the scores
-MIN_BATCH_ROWS = 64  # for each thread
+PANEL_ROWS = 64  # that a thread scores at a time, so batches are whole numbers of them
 
 Finish = Callable[[Floats, _core.Worker], Array]
 Choose = Callable[[Floats, Floats | None, _core.Worker], Array]
@@ -24,12 +25,8 @@ class KernelModel(ABC):
     """
 
     def __init__(self, kernel: Any, vectors: Any, weights: Any, intercept: Floats) -> None:
-        self.kernel, self.vectors, self.weights, self.intercept = (
-            kernel,
-            vectors,
-            weights,
-            intercept,
-        )
+        self.kernel, self.vectors = kernel, vectors
+        self.weights, self.intercept = weights, intercept
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.kernel, self.vectors, self.weights, self.intercept)
@@ -67,10 +64,8 @@ class KernelModel(ABC):
         self, X: Matrix, n_jobs: int | None, job: Callable[[Any, Array, _core.Worker], Array]
     ) -> Array:
         rows, n_rows, cycles = self._open(X)
-        n_threads = threads_for(cycles, n_jobs) if n_rows > 32 else 1
-        batch = MIN_BATCH_ROWS * max(
-            BATCH_SCORES // len(self.intercept) // MIN_BATCH_ROWS, n_threads
-        )
+        n_threads = threads_for(cycles, n_jobs) if 2 * n_rows > PANEL_ROWS else 1
+        batch = PANEL_ROWS * max(BATCH_SCORES // len(self.intercept) // PANEL_ROWS, n_threads)
 
         def run(worker: _core.Worker) -> Array:
             first = job(rows, np.arange(min(batch, n_rows), dtype=np.intc), worker)
@@ -84,12 +79,12 @@ class KernelModel(ABC):
             return results
 
         with _core.Team(n_threads) as team:
-            return team.run(run)
+            return team.run(run) if n_threads > 1 else run(team.workers[0])
 
     def _exact(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
         scores = np.ascontiguousarray(self._sums(rows, ids, worker))
         scores += self.intercept
-        if not np.isfinite(scores).all():
+        if not all_finite(scores):
             row = ids[np.isfinite(scores).all(axis=1).argmin()]
             raise ValueError(f"The kernel overflows on row {row} of X, whose values are too large.")
         return scores

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,6 +16,7 @@ from fastsvm.svm._dual import Solution, Start
 from fastsvm.svm._duplicates import Merger
 
 T = TypeVar("T")
+Starts = Callable[[int, Bench], Start]  # by problem
 
 
 class Weighting(NamedTuple):
@@ -22,7 +24,16 @@ class Weighting(NamedTuple):
 
     total: Floats
     folds: Floats | None = None
-    factors: Floats | None = None  # for the negative and the positive rows of a problem
+    smoothing: float = 1.0  # the share of Platt's smoothing that a calibration gets
+
+    def at(self, positions: Array) -> "Weighting":
+        folds = None if self.folds is None else self.folds[:, positions]
+        return Weighting(self.total[positions], folds, self.smoothing)
+
+    def scaled(self, factors: Floats) -> "Weighting":
+        """With each row's weights multiplied by its factor, such as that of its class."""
+        folds = None if self.folds is None else factors * self.folds
+        return Weighting(factors * self.total, folds, self.smoothing)
 
 
 class Piece(NamedTuple):
@@ -31,7 +42,6 @@ class Piece(NamedTuple):
     positions: Array  # among the merged rows
     units: Floats  # each coefficient's bound, for each unit of its row's sample weight
     solution: Solution
-    sigmoid: tuple[float, float] | None
 
     def start(self, bench: Bench) -> Start:
         return Start(scatter(bench, self.positions, self.solution.coef), self.solution.limit)
@@ -47,27 +57,57 @@ class Table(NamedTuple):
 
     def pieces(self) -> Iterator[Piece]:
         end = 0
-        for size, status, steps, exact, gap, objective, *numbers, A, B in self.records.tolist():
+        for record in self.records.tolist():
+            size, status, steps, exact, gap, objective, limit, intercept, norm, *sigmoid = record
             own, end = slice(end, end + size), end + size
             outcome = _core.Outcome(_core.Status(status), (0, 0), gap, objective, steps, exact != 0)
-            solution = Solution._make((self.coef[own], *numbers, outcome))
-            sigmoid = None if math.isnan(A) else (A, B)
-            yield Piece(self.positions[own], self.units[own], solution, sigmoid)
+            odds = None if math.isnan(sigmoid[0]) else tuple(sigmoid)
+            solution = Solution(self.coef[own], limit, intercept, norm, outcome, odds)
+            yield Piece(self.positions[own], self.units[own], solution)
+
+    def stops(self) -> list[tuple[int, float]]:
+        """The status and the gap with which each problem stopped."""
+        return self.records[["status", "gap"]].tolist()
 
 
-Pieces: TypeAlias = list[Piece] | Table
-
-
-def tabulate(pieces: Pieces) -> Table:
-    if isinstance(pieces, Table):
-        return pieces
+def tabulate(pieces: Sequence[Piece]) -> Table:
     records, arrays = [], [(np.empty(0, np.intp), np.empty(0), np.empty(0))]
-    for positions, units, (coef, *numbers, outcome), sigmoid in pieces:
-        status, _, gap, objective, steps, exact = outcome
-        odds = sigmoid or (math.nan, math.nan)
-        records.append((len(coef), status, steps, exact, gap, objective, *numbers, *odds))
+    for positions, units, (coef, limit, intercept, norm, outcome, sigmoid) in pieces:
+        counts = len(coef), outcome.status, outcome.steps, outcome.exact
+        measures = outcome.gap, outcome.objective, limit, intercept, norm
+        records.append((*counts, *measures, *(sigmoid or (math.nan, math.nan))))
         arrays.append((positions, units, coef))
     return Table(np.array(records, _core.RECORD), *map(np.concatenate, zip(*arrays, strict=True)))
+
+
+class Terms(NamedTuple):
+    """The entries of a matrix of scores by training rows, which SciPy is slow to construct."""
+
+    scores: Array
+    rows: Array
+    coef: Floats
+    shape: tuple[int, int]
+
+    def used_rows(self) -> Array:
+        used = np.zeros(self.shape[1], bool)
+        used[self.rows] = True
+        return used.nonzero()[0]
+
+    def matrix(self, support: Array | None = None) -> Any:
+        """COO weights, with a column for each of the rows `support`, or else for every row."""
+        if support is None:
+            return sp.coo_array((self.coef, (self.scores, self.rows)), self.shape)
+        columns = np.empty(self.shape[1], np.intp)
+        columns[support] = np.arange(len(support))
+        entries = self.coef, (self.scores, columns[self.rows])
+        return sp.coo_array(entries, (self.shape[0], len(support)))
+
+    def by_score(self) -> Iterator["Terms"]:
+        """Each score's terms alone, given that they are in the order of their scores."""
+        bounds = self.scores.searchsorted(np.arange(self.shape[0] + 1)).tolist()
+        for start, end in pairwise(bounds):
+            scores = np.zeros(end - start, np.intp)
+            yield Terms(scores, self.rows[start:end], self.coef[start:end], (1, self.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -91,31 +131,31 @@ class Problems:
         ids, groups, jobs = self.merger.ids, self.groups, self.jobs
         return run_jobs(team, kernel, limits, ids, groups, jobs, solve, reused=reused)
 
-    def piece(
-        self, bench: Bench, weights: Floats, solution: Solution, sigmoid: tuple[float, float] | None
-    ) -> Piece:
+    def piece(self, bench: Bench, weights: Floats, solution: Solution) -> Piece:
         """`weights` are those that `solution` was found with."""
         used = (solution.coef != 0).nonzero()[0]
         positions = bench.positions[used]
         units = solution.limit * (weights[used] / self.merger.weights[positions])
-        return Piece(positions, units, Solution(solution.coef[used], *solution[1:]), sigmoid)
+        return Piece(positions, units, Solution(solution.coef[used], *solution[1:]))
 
-    def terms(self, pieces: Pieces, *, spread: bool) -> Any:
-        """COO weights, pieces by training rows. Unless `spread`, duplicates stay merged."""
-        records, positions, units, coef = tabulate(pieces)
-        scores = np.repeat(np.arange(len(records)), records["size"])
-        rows = self.merger.ids[positions]
+    def terms(self, table: Table, *, spread: bool) -> Terms:
+        """A score for each of the table's pieces. Unless `spread`, duplicates stay merged."""
+        records, positions, units, coef = table
+        scores = np.arange(len(records)).repeat(records["size"])
         if spread:
             index, rows, coef = self.merger.spread(positions, coef, units)
             scores = scores[index]
-        return sp.coo_array((coef, (scores, rows)), (len(records), self.merger.n_rows))
+        else:
+            rows = self.merger.ids[positions]
+        return Terms(scores, rows, coef, (len(records), self.merger.n_rows))
 
-    def starts(self, terms: Any, limits: Floats) -> Callable[[int, Bench], Start]:
-        """Starts from an earlier model's weights, whose rows are taken to be today's first."""
-        known = terms.col < self.merger.n_rows
-        positions = self.merger.positions[terms.col[known]]
-        entries = terms.data[known], (terms.row[known], positions + 1)
-        merged = sp.csr_array(entries, (len(limits), len(self.merger.ids) + 1))[:, 1:]
+    def starts(self, terms: Terms, limits: Floats) -> Starts:
+        """Starts from an earlier model's terms, whose rows are taken to be today's first."""
+        known = np.flatnonzero(terms.rows < self.merger.n_rows)
+        positions = self.merger.positions[terms.rows[known]]
+        known, positions = known[positions >= 0], positions[positions >= 0]
+        entries = terms.coef[known], (terms.scores[known], positions)
+        merged = sp.csr_array(entries, (len(limits), len(self.merger.ids)))
 
         def start(index: int, bench: Bench) -> Start:
             entries = slice(*merged.indptr[index : index + 2])

@@ -2,7 +2,6 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,22 +12,21 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing, warn_unconverged
-from fastsvm._input import as_column, as_weights
-from fastsvm._parameters import store_parameters
+from fastsvm._input import as_column, as_weights, require_fitted
+from fastsvm._parameters import mirror, store_parameters
 from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats, MatrixLike
-from fastsvm.svm._classifiers import SVC
 from fastsvm.svm._cross_validation import CrossValidation
+from fastsvm.svm._estimators import SVC, SVR, offers_probabilities
 from fastsvm.svm._grid import explore, make_axes
 from fastsvm.svm._machine import RULES, warn_of_early_stops
-from fastsvm.svm._regressors import SVR
 
 SEARCH_SHARE = 0.8  # of `max_time`; the rest is for the refit
-MAX_VALUES = 1000  # of one parameter
+MAX_VALUES = 1000  # of one parameter, far above any real grid
+TYPICAL_FITS = 30  # of a search, in full fits' worth of work, for choosing the number of threads
 
 
 def _is_grid(values: Any) -> bool:
@@ -47,13 +45,14 @@ SEARCH_RULES = RULES | {
 }
 
 
-def _best_has(method: str) -> Callable[[Any], bool]:
-    def check(search: Any) -> bool:
-        if not search.refit:
-            raise AttributeError(f"{method} is available only with refit=True")
-        return hasattr(search._machine(), method)
+def _refits(search: Any) -> bool:
+    if not search.refit:
+        raise AttributeError("Predictions are available only with refit=True")
+    return True
 
-    return check
+
+def _refits_with_probabilities(search: Any) -> bool:
+    return _refits(search) and offers_probabilities(search)
 
 
 class KernelSearch(BaseEstimator, ABC):
@@ -88,7 +87,7 @@ class KernelSearch(BaseEstimator, ABC):
         began = time.monotonic()
         rules.check_parameters(self, SEARCH_RULES)
         machine = self._machine(max_time=self.max_time and SEARCH_SHARE * self.max_time)
-        with machine._training(X, n_fits=30, name=type(self).__name__) as training:
+        with machine._training(X, n_fits=TYPICAL_FITS, name=type(self).__name__) as training:
             weights = as_weights(sample_weight, training.n_rows)
             y = as_column(y, training.n_rows, self)
             search = suited_to(X, CrossValidation)(machine, training, y, weights, self.scoring)
@@ -103,10 +102,7 @@ class KernelSearch(BaseEstimator, ABC):
             )
         self._report(search, points)
         del search, training  # and the inner products, which count against the refit's cache
-        for name in ("n_features_in_", "feature_names_in_", "best_estimator_", "n_iter_"):
-            self.__dict__.pop(name, None)
-            if name in vars(machine):
-                setattr(self, name, getattr(machine, name))
+        mirror(self, machine, "n_features_in_", "feature_names_in_", "best_estimator_", "n_iter_")
         if self.refit:
             left = self.max_time and max(1e-3, self.max_time + began - time.monotonic())
             best = clone(self._machine(max_time=left, **self.best_params_))
@@ -145,10 +141,10 @@ class KernelSearch(BaseEstimator, ABC):
         self.best_params_, self.best_score_ = params[self.best_index_], means[self.best_index_]
 
     def _best(self) -> Any:
-        check_is_fitted(self, "best_estimator_")
+        require_fitted(self, "best_estimator_")
         return self.best_estimator_
 
-    @available_if(_best_has("predict"))
+    @available_if(_refits)
     def predict(self, X: MatrixLike) -> Array:
         """The best model's predictions."""
         return self._best().predict(X)
@@ -220,17 +216,17 @@ class SVCCV(ClassifierMixin, KernelSearch):
     def classes_(self) -> Array:
         return self._best().classes_
 
-    @available_if(_best_has("decision_function"))
+    @available_if(_refits)
     def decision_function(self, X: MatrixLike) -> Floats:
         """The best model's scores."""
         return self._best().decision_function(X)
 
-    @available_if(_best_has("predict_proba"))
+    @available_if(_refits_with_probabilities)
     def predict_proba(self, X: MatrixLike) -> Floats:
         """The best model's probabilities."""
         return self._best().predict_proba(X)
 
-    @available_if(_best_has("predict_log_proba"))
+    @available_if(_refits_with_probabilities)
     def predict_log_proba(self, X: MatrixLike) -> Floats:
         """The logarithm of `predict_proba`."""
         return self._best().predict_log_proba(X)

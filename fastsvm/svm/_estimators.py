@@ -1,17 +1,46 @@
-"""Support vector classifiers."""
+"""The kernel machines as scikit-learn estimators. Their work is done by those in `_bare.py`."""
 
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
-from fastsvm._parameters import POSITIVE_OR_INFINITE, store_parameters
-from fastsvm._typing import Array, Floats
-from fastsvm.svm._classifier import KernelClassifier
-from fastsvm.svm._machine import RULES
-from fastsvm.svm._margins import Margin
+from fastsvm._typing import Floats, MatrixLike
+from fastsvm.svm import _bare
+from fastsvm.svm._classifier import KernelClassifier, is_calibrated
+from fastsvm.svm._machine import KernelLearner
 
 
-class SVC(KernelClassifier):
+class KernelEstimator(KernelLearner, BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+
+def offers_probabilities(estimator: Any) -> bool:
+    if not is_calibrated(estimator):
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class ClassifierEstimator(ClassifierMixin, KernelClassifier, KernelEstimator):
+    @available_if(offers_probabilities)
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """The probability of each class, in the order of `classes_`."""
+        return self._probabilities(X)
+
+    @available_if(offers_probabilities)
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+class SVC(_bare.SVC, ClassifierEstimator):
     """C-support vector classification, one-vs-one for more than two classes.
 
     Minimises ½‖w‖² + C Σ weight · max(0, 1 - y f(x)), where f(x) = w·φ(x) + b.
@@ -71,37 +100,8 @@ class SVC(KernelClassifier):
         The γ that was used.
     """
 
-    _rules = RULES | {"C": POSITIVE_OR_INFINITE}
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        class_weight: Any = None,
-        verbose: int = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = True,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        store_parameters(locals())
-
-    def _margin(self) -> Margin:
-        return Margin(C=self.C)
-
-
-class NuSVC(KernelClassifier):
+class NuSVC(_bare.NuSVC, ClassifierEstimator):
     """ν-support vector classification: `SVC` with `nu` in place of C.
 
     Parameters
@@ -113,41 +113,49 @@ class NuSVC(KernelClassifier):
     The other parameters and the attributes are those of `SVC`; the objective is ½‖w‖².
     """
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = 1e-3,
-        cache_size: float | None = None,
-        class_weight: Any = None,
-        verbose: int = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = True,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        store_parameters(locals())
 
-    def _check_totals(self, classes: Array, totals: Floats) -> None:
-        if not totals.any():
-            return
-        small, large = np.where(totals > 0, totals, np.inf).argmin(), totals.argmax()
-        most = 2 * totals[small] / (totals[small] + totals[large])
-        if self.nu > most * (1 + 1e-12):
-            raise ValueError(
-                f"nu={self.nu} is infeasible: class {classes[small]} weighs {totals[small]:g} "
-                f"against {totals[large]:g} for class {classes[large]}, so nu must be in "
-                f"(0, {np.floor(most * 1e6) / 1e6 or most:g}]."
-            )
+class SVR(RegressorMixin, _bare.SVR, KernelEstimator):
+    """ε-support vector regression: minimises ½‖w‖² + C Σ weight · max(0, |y - f(x)| - ε).
 
-    def _margin(self) -> Margin:
-        return Margin(nu=self.nu)
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of an error. `inf` allows none beyond ε.
+    epsilon : float, default=0.1
+        Errors up to this size cost nothing.
+    tol : float, default=1e-3
+        The largest KKT gap to stop at; times the standard deviation of y, if that is below 1.
+
+    The other parameters and the attributes are those of `SVC`, with single numbers for
+    `n_iter_`, `kkt_gap_` and `objective_`.
+    """
+
+
+class NuSVR(RegressorMixin, _bare.NuSVR, KernelEstimator):
+    """ν-support vector regression: `SVR` with `nu` in place of ε.
+
+    Parameters
+    ----------
+    nu : float in (0, 1], default=0.5
+        At most this share of the rows lies outside the tube, and at least this share are
+        support vectors.
+
+    The other parameters and the attributes are those of `SVR`.
+    """
+
+
+class OneClassSVM(OutlierMixin, _bare.OneClassSVM, KernelEstimator):
+    """Outlier detection by a boundary around most of the rows (Schölkopf et al., 2001).
+
+    Parameters
+    ----------
+    nu : float in (0, 1], default=0.5
+        At most this share of the rows lies outside, and at least this share are support vectors.
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        `score_samples` minus `decision_function`.
+
+    The other parameters and attributes are those of `SVR`.
+    """
