@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 
 import numpy as np
@@ -77,6 +78,23 @@ def test_an_error_on_any_thread_reaches_the_caller(failing):
 
     with pytest.raises(ZeroDivisionError), _core.Team(3) as team:
         team.map(job, 6)
+
+
+def test_a_thread_whose_start_is_interrupted_ends_by_itself(monkeypatch):
+    started, start = [], threading.Thread.start
+
+    def start_and_interrupt(thread):
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    for _ in range(100):
+        with pytest.raises(KeyboardInterrupt), _core.Team(3):
+            pass
+    for thread in started:
+        thread.join(100)
+        assert not thread.is_alive()
 
 
 def test_default_threads_and_cache_follow_the_environment(monkeypatch):

@@ -11,9 +11,15 @@
 
 #if defined(__x86_64__)
 #define spin_pause() __builtin_ia32_pause()
-#define cpu_has(feature) (__builtin_cpu_supports(feature) != 0)
+#elif defined(__aarch64__)
+#define spin_pause() __asm__ volatile("isb") /* "yield" does nothing on most cores */
 #else
 #define spin_pause() ((void)0)
+#endif
+
+#if defined(__x86_64__)
+#define cpu_has(feature) (__builtin_cpu_supports(feature) != 0)
+#else
 #define cpu_has(feature) 0
 #endif
 #define cpu_has_avx2() (cpu_has("avx2") && cpu_has("fma"))

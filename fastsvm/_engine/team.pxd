@@ -39,7 +39,8 @@ cdef class Team:
     cdef Block roster_memory
     cdef readonly Py_ssize_t size
     cdef Py_ssize_t n_jobs, unclaimed, unfinished, in_turn
-    cdef Py_ssize_t cancelled, expired, closing, news, sleepers
+    cdef Py_ssize_t cancelled, expired, closing  # flags that any thread may read
+    cdef Py_ssize_t news, sleepers  # announcements so far, and threads that wait for the next
     cdef double next_tick
     cdef pthread_mutex_t mutex
     cdef pthread_cond_t signal
@@ -71,5 +72,6 @@ cdef class Worker:
     cdef bint out_of_time(self) noexcept nogil
     # Help other workers for a moment; returns whether there was anything to do.
     cdef int assist(self) except -1 nogil
+    cdef int visit(self, Worker owner) except -1 nogil
     cdef int run_tasks(self, Worker owner) except -1 nogil
     cdef int idle(self) except -1 nogil

@@ -27,7 +27,7 @@ cdef extern from "<sched.h>" nogil:
 
 cdef double TICK_SECONDS = 0.02  # between visits to Python's signal handlers and run control
 cdef double SPIN_SECONDS = 3e-4  # waking a sleeping thread takes about a tenth of this
-cdef double MIN_SHARED_CYCLES = 2e4
+cdef double MIN_SHARED_CYCLES = 2e4  # less work is over before a spinning thread can join in
 
 
 class OutOfTime(Exception):
@@ -69,8 +69,8 @@ cdef class Team:
 
     def __enter__(self):
         try:
-            for worker in self.workers[1:]:
-                thread = Thread(target=self._serve, args=(worker,), name="fastsvm", daemon=True)
+            for index in range(1, self.size):
+                thread = Thread(None, self._help, "fastsvm", (self.workers, index), daemon=True)
                 thread.start()
                 self.threads.append(thread)
         except BaseException:
@@ -82,8 +82,7 @@ cdef class Team:
         atomic_set(&self.cancelled, True)
         atomic_set(&self.closing, True)
         self.announce()
-        for thread in self.threads:
-            thread.join()
+        self._await_helpers()
         self.workers = []  # they refer back to the team, and their scratch should go now
         error, self.job, self.results, self.error = self.error, None, None, None
         if error is not None and Cancelled in exception:  # a split outside any job
@@ -102,6 +101,8 @@ cdef class Team:
         if not self.in_turn:
             self.announce()
         self._serve(self.workers[0])
+        if atomic_get(&self.cancelled):
+            self._await_helpers()
         if self.error is not None:
             raise self.error
         return self.results
@@ -110,7 +111,12 @@ cdef class Team:
         """Return `job(worker)`, with the whole team to help."""
         return self.map(lambda _, worker: job(worker), 1)[0]
 
+    def _help(self, list workers, Py_ssize_t index):
+        """Holding `workers` keeps the roster valid, should Ctrl-C cut a start or a join short."""
+        self._serve(workers[index])
+
     def _serve(self, Worker worker):
+        """Take jobs while there are any. The GIL keeps `map` from starting anew meanwhile."""
         cdef bint more = True
         try:
             while more:
@@ -127,15 +133,12 @@ cdef class Team:
                 with nogil:
                     worker.poll()
         except Cancelled:
-            if worker.index == 0:
-                self._await_helpers()
+            pass
         except BaseException as error:
             if self.error is None:
                 self.error = error
             atomic_set(&self.cancelled, True)
             self.announce()
-            if worker.index == 0:
-                self._await_helpers()
 
     def _await_helpers(self):
         """Wait until a cancelled team has let go of the job's buffers and left its error."""
@@ -214,6 +217,10 @@ cdef class Worker:
         self.team.announce()
         try:
             self.run_tasks(self)
+            atomic_set(&self.offering, False)
+            while self.index == 0 and atomic_get(&self.guests):  # a guest's task may be long
+                self.team.tick()
+                sched_yield()
         finally:
             atomic_set(&self.next_task, count)
             atomic_set(&self.offering, False)
@@ -256,25 +263,28 @@ cdef class Worker:
     cdef bint out_of_time(self) noexcept nogil:
         return atomic_get(&self.team.expired)
 
+    cdef int visit(self, Worker owner) except -1 nogil:
+        """Run what `owner` has on offer; return whether there was anything."""
+        cdef bint helped = False, failed = True
+        if not atomic_get(&owner.offering):
+            return False
+        atomic_add(&owner.guests, 1)
+        try:
+            if atomic_get(&owner.offering):  # again, now that the owner must wait for this guest
+                helped = atomic_get(&owner.next_task) < owner.n_tasks
+                self.run_tasks(owner)
+            failed = False
+        finally:
+            if failed:
+                atomic_set(&self.team.cancelled, True)
+            atomic_add(&owner.guests, -1)
+        return helped
+
     cdef int assist(self) except -1 nogil:
         cdef Py_ssize_t step
-        cdef void* owner
-        cdef bint helped = False, failed
+        cdef bint helped = False
         for step in range(1, self.team.size):
-            owner = self.team.roster[(self.index + step) % self.team.size]
-            if not atomic_get(&(<Worker>owner).offering):
-                continue
-            atomic_add(&(<Worker>owner).guests, 1)
-            failed = True
-            try:
-                if atomic_get(&(<Worker>owner).offering):
-                    helped |= atomic_get(&(<Worker>owner).next_task) < (<Worker>owner).n_tasks
-                    self.run_tasks(<Worker>owner)
-                failed = False
-            finally:
-                if failed:
-                    atomic_set(&self.team.cancelled, True)
-                atomic_add(&(<Worker>owner).guests, -1)
+            helped |= self.visit(<Worker>self.team.roster[(self.index + step) % self.team.size])
         self.poll()
         if not helped:
             sched_yield()
