@@ -2,7 +2,10 @@
 
 import os
 import signal
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from threading import Event
 
 import dask.array as da
 import numpy as np
@@ -15,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm as fs
 from fastsvm.cli import main
-from fastsvm.dask import fit, predict
+from fastsvm.dask import _tasks, fit, predict
 from fastsvm.dask._partitions import Partitions
 from tests.helpers import clusters, scores
 
@@ -70,6 +73,60 @@ def test_a_killed_worker_changes_no_bit(client, monkeypatch, model, fatal_trip):
     assert killed[0] not in client.nthreads()
     for name in {"coef_", "dual_coef_", "intercept_", "n_iter_", "theta_", "var_"} & {*vars(whole)}:
         assert_array_equal(getattr(survivor, name), getattr(whole, name))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fs.SVCCV(Cs=[0.1, 1], gammas=[0.01, 0.1], cv=3),
+        fs.OneVsRestClassifier(fs.SVC()),
+        fs.OneVsOneClassifier(fs.DecisionTreeClassifier(random_state=0)),
+    ],
+    ids=repr,
+)
+def test_a_worker_that_dies_within_a_search_or_wrapper_changes_no_bit(
+    client, monkeypatch, tmp_path, model
+):
+    client.wait_for_workers(2, timeout=100)
+    X, y = clusters(300, k=3)
+    rows, mark, spread = da.from_array(X, (70, 4)), tmp_path / "died", Partitions.with_all_rows
+    whole = fit(clone(model), rows, y)
+
+    def spread_fatally(partitions, job, n_jobs):
+        def die_once(index, X):
+            if index == n_jobs - 1 and not mark.exists():
+                mark.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return job(index, X)
+
+        return spread(partitions, die_once, n_jobs)
+
+    monkeypatch.setattr(Partitions, "with_all_rows", spread_fatally)
+    survivor = fit(clone(model), rows, y)
+    assert mark.exists()
+    assert_array_equal(scores(survivor, X), scores(whole, X))
+    for name in [name for name in getattr(whole, "cv_results_", ()) if name.endswith("score")]:
+        assert_array_equal(survivor.cv_results_[name], whole.cv_results_[name])
+
+
+def test_overlapping_tasks_of_a_worker_lose_no_warning():
+    first_began, second_began, filters = Event(), Event(), list(warnings.filters)
+
+    def first():
+        first_began.set()
+        second_began.wait()
+
+    def second():
+        second_began.set()
+        earlier.result()
+        warnings.warn("late", stacklevel=1)
+
+    with ThreadPoolExecutor(1) as pool:
+        earlier = pool.submit(_tasks._recording, "another process", first)
+        first_began.wait()
+        _, caught = _tasks._recording("another process", second)
+    assert list(map(str, caught)) == ["late"]
+    assert warnings.filters == filters
 
 
 def test_a_search_and_its_predictions(client):

@@ -1,5 +1,6 @@
 """Fits that need nothing from one another: each is a task, which has all the rows to itself."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,8 +14,11 @@ from fastsvm.dask._partitions import Partitions, stack
 from fastsvm.svm._cross_validation import CrossValidation, Paths
 from fastsvm.svm._ensemble import Ensemble, fit_ensemble
 
+TASKS_PER_THREAD = 2  # values of γ differ in cost, so with one each most threads would wait
+
 
 def _shares(size: int, wanted: int) -> list[slice]:
+    """`range(size)` in even parts, none of them empty."""
     count = min(size, wanted)
     return [slice(size * k // count, size * (k + 1) // count) for k in range(count)]
 
@@ -69,7 +73,8 @@ class ClusterCrossValidation(CrossValidation):
         control, splits = self.training.control, self._splits
         if not paths or control.time_left <= 0:
             return
-        shares = _shares(len(splits), -(-2 * self.training.X.n_threads // len(paths)))
+        n_tasks = TASKS_PER_THREAD * self.training.X.n_threads
+        shares = _shares(len(splits), math.ceil(n_tasks / len(paths)))
         jobs = [(gamma, own) for gamma in paths for own in shares]
         template, problem = self._variant(verbose=False), (self.y, self.weights, self._scoring)
         deadline = time.time() + control.time_left  # a task may wait in a queue
@@ -91,5 +96,7 @@ class ClusterCrossValidation(CrossValidation):
             self.outcomes += outcomes
             for point, some in scores.items():
                 found.setdefault(point, []).append(some)
-        self.scores |= {p: np.concatenate(s) for p, s in found.items() if len(s) == len(shares)}
+        for point, parts in found.items():
+            if len(parts) == len(shares):  # else time ran out for some of its folds
+                self.scores[point] = np.concatenate(parts)
         control.begin_stage(share)

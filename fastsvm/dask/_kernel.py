@@ -6,7 +6,7 @@ here, so a worker holds nothing but rows.
 
 from functools import cached_property
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -83,23 +83,23 @@ def _bounds(block: Matrix, plan: Plan, raw: bool) -> tuple[float, float]:
     return kernel.peak, kernel.error
 
 
-def _scan(
-    block: Matrix,
-    ids: Array,
-    plan: Plan,
-    sources: Matrix,
-    weights: Floats,
-    bits: int,
-    worker: _core.Worker | None = None,
-) -> Floats:
-    """`weights @ K(sources, block[ids])`."""
-    if worker is None:
-        return alone(lambda worker: _scan(block, ids, plan, sources, weights, bits, worker))
-    expansion = _core.Expansion(sp.coo_array(weights[None]))
-    kernel = _kernel(plan, sources, bits, worker)
-    return _core.evaluate(expansion, kernel, _core.Rows(block), ids, worker, exact=bits == 64)[0][
-        :, 0
-    ]
+class Terms(NamedTuple):
+    """The function `weights @ K(sources, ·)`, with kernel values of so many bits."""
+
+    sources: Matrix
+    weights: Floats
+    bits: int
+
+
+def _sums(rows: Matrix, ids: Array, plan: Plan, terms: Terms, worker: _core.Worker) -> Floats:
+    expansion = _core.Expansion(sp.coo_array(terms.weights[None]))
+    kernel, exact = _kernel(plan, terms.sources, terms.bits, worker), terms.bits == 64
+    sums = _core.evaluate(expansion, kernel, _core.Rows(rows), ids, worker, exact=exact)[0]
+    return sums[:, 0]
+
+
+def _scan(block: Matrix, ids: Array, plan: Plan, terms: Terms) -> Floats:
+    return alone(lambda worker: _sums(block, ids, plan, terms, worker))
 
 
 class Source:
@@ -115,11 +115,11 @@ class Source:
     def sums(
         self, sources: Array, weights: Floats, targets: Array, bits: int, worker: _core.Worker
     ) -> Floats:
-        plan, terms = self._plan, (self._fetched[sources], weights, bits)
+        plan, terms = self._plan, Terms(self._fetched[sources], weights, bits)
         if len(weights) * len(targets) * plan.cost < TRIP_CYCLES and self._fetched.has(targets):
             ids = np.arange(len(targets), dtype=np.intc)
-            return _scan(self._fetched[targets], ids, plan, *terms, worker)
-        return self._X.ask_about(targets, _scan, self._sent_plan, *terms)
+            return _sums(self._fetched[targets], ids, plan, terms, worker)
+        return self._X.ask_about(targets, _scan, self._sent_plan, terms)
 
 
 class ClusterTraining(Training):

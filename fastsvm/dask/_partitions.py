@@ -95,7 +95,7 @@ def _joined(*blocks: Any) -> Any:
     return stack([as_items(readable(block)) for block in blocks])
 
 
-def _checked(estimator: Any, *blocks: Any) -> Matrix:
+def _validated(estimator: Any, *blocks: Any) -> Matrix:
     return stack([as_matrix(readable(block), estimator, reset=False) for block in blocks])
 
 
@@ -138,7 +138,8 @@ class Partitions(RemoteRows):
             hands = np.array_split(np.arange(count(X)), min(self.n_threads, count(X)))
             self._hold([task(_joined, take(X, hand)) for hand in hands])
         self.traffic, self._stand_ins = Traffic(), stand_ins
-        self._as_given, self._checked = self.first, False
+        self._as_given = self.first  # with the names of its columns, which validation drops
+        self._checked = False
         self._whole: Delayed | None = None
 
     def _hold(self, blocks: Sequence[Delayed]) -> None:
@@ -161,8 +162,8 @@ class Partitions(RemoteRows):
         if not self._checked:
             sizes, judge = [summary.n_bytes for summary in self._summaries], clone(estimator)
             self.record_columns(judge)
-            runs = _runs(sizes, min(sum(sizes) / self.n_threads, JOINED_BYTES) * join)
-            self._hold([task(_checked, judge, *self.blocks[run]) for run in runs])
+            most = min(sum(sizes) / self.n_threads, JOINED_BYTES) if join else 0
+            self._hold([task(_validated, judge, *self.blocks[own]) for own in _runs(sizes, most)])
             self._checked = True
         return self
 

@@ -3,7 +3,9 @@
 import os
 import platform
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from threading import Lock
 from typing import Any, TypeVar
 
 import dask
@@ -51,11 +53,42 @@ def _process() -> tuple[str, int]:
     return platform.node(), os.getpid()
 
 
+class _Recorder:
+    """`catch_warnings` is process-wide, so the threads of a worker must share one."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._catching = Lock(), 0, ExitStack()
+        self._caught: Any = []
+
+    @contextmanager
+    def __call__(self) -> Iterator[list[Warning]]:
+        """A list that, when the block ends, takes the warnings which no other has taken."""
+        with self._lock:
+            if not self._users:
+                catcher = warnings.catch_warnings(record=True, action="always")
+                self._caught = self._catching.enter_context(catcher)
+            self._users += 1
+        taken: list[Warning] = []
+        try:
+            yield taken
+        finally:
+            with self._lock:
+                while self._caught:
+                    taken.append(self._caught.pop(0).message)
+                self._users -= 1
+                if not self._users:
+                    self._catching.close()
+
+
+_recorded = _Recorder()
+
+
 def _recording(caller: Any, function: Callable[..., T], *arguments: Any) -> tuple[T, list[Any]]:
     if _process() == caller:
         return function(*arguments), []
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        return function(*arguments), [warning.message for warning in caught or ()]
+    with _recorded() as caught:
+        result = function(*arguments)
+    return result, caught
 
 
 def with_warnings(function: Callable[..., Any] | Delayed, *arguments: Any) -> Delayed:
@@ -90,6 +123,6 @@ def alone(job: Callable[[Worker], T]) -> T:
 def count_threads() -> int:
     """Those of the cluster's workers or, with no client, of this machine."""
     client: Any = getattr(get_scheduler(), "__self__", None)
-    return (
-        max(1, sum(client.nthreads().values())) if hasattr(client, "nthreads") else usable_cores()
-    )
+    if not hasattr(client, "nthreads"):
+        return usable_cores()
+    return max(1, sum(client.nthreads().values()))  # workers may be yet to arrive
