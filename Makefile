@@ -10,6 +10,8 @@ REQUIREMENTS := $(PYTHON) -c 'import sys, tomllib; \
     extras = [project["optional-dependencies"][name] for name in sys.argv[1:]]; \
     print(*sum(extras, project["dependencies"]), sep="\n")'
 INSTALL := -m pip install --quiet --disable-pip-version-check
+PYTEST := -m pytest --numprocesses auto --dist worksteal
+TREE := bench docs examples fastsvm tests LICENSE README.md pyproject.toml setup.py
 
 .PHONY: demo test test-oldest sanitize lint bench bench-loops build wheel clean
 
@@ -17,25 +19,24 @@ demo: build
 	$(BIN)/python -m fastsvm demo
 
 test: build $(VENV)/with-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python $(PYTEST) $(ARGS)
 
 # scikit-learn 1.6 makes calls that pytest now deprecates.
 test-oldest: build build/oldest/ready
-	build/oldest/bin/python -m pytest -W ignore::pytest.PytestDeprecationWarning $(ARGS)
+	build/oldest/bin/python $(PYTEST) -W ignore::pytest.PytestDeprecationWarning $(ARGS)
 
 # AddressSanitizer and bounds checks, in a copy of the tree. This needs GCC. Python frees little
 # at exit, so leaks are left to tests/test_memory.py. C++ libraries need libstdc++ loaded early.
 sanitize: $(VENV)/with-build $(VENV)/with-test
 	mkdir -p build/sanitize
-	tar -c --exclude='*.so' --exclude=__pycache__ \
-	    bench docs examples fastsvm tests LICENSE README.md pyproject.toml setup.py \
-	    | tar -x -C build/sanitize
+	cd build/sanitize && rm -rf $(TREE)
+	tar -c --exclude='*.so' --exclude=__pycache__ $(TREE) | tar -x -C build/sanitize
 	cd build/sanitize && FASTSVM_CHECKED=1 CFLAGS='-fsanitize=address -fno-omit-frame-pointer' \
 	    $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
 	cd build/sanitize && PYTHONMALLOC=malloc \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
 	    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0 \
-	    $(abspath $(BIN))/python -m pytest --capture=sys $(ARGS)
+	    $(abspath $(BIN))/python $(PYTEST) --capture=sys $(ARGS)
 
 lint: $(VENV)/with-lint
 	$(BIN)/ruff check .

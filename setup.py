@@ -29,7 +29,7 @@ DIRECTIVES = {
 # Fused multiply-adds are written out, so that equal formulas give equal bits.
 FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv", "-ffp-contract=off"]
 if CHECKED:
-    FLAGS.append("-g1")  # line numbers for a sanitizer's reports
+    FLAGS += ["-O1", "-g1"]  # a quicker build, and line numbers for a sanitizer's reports
 # Each file in `loops` is compiled per instruction set, and in both precisions unless listed here.
 PRECISIONS = {"epochs": (64,), "linear": (64,)}
 INSTRUCTION_SETS = {"baseline": []}

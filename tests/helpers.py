@@ -101,7 +101,7 @@ def run_python(code, **environment):
     paths = [str(Path(fastsvm.__file__).parents[1]), str(Path(__file__).parents[1])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | environment
     command = [sys.executable, "-P", "-c", code]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=1800)
 
 
 def contents(X):
