@@ -22,6 +22,7 @@ from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 MAX_ROWS = 2**30 - 1  # two 32-bit variable numbers for each
 MAX_COLUMNS = 2**28
 READ_IN_PLACE = frozenset(map(np.dtype, NUMBERS))
+PLAIN_MATRICES = frozenset({np.ndarray, sp.csr_array, sp.csr_matrix})
 SMALL_FRAME = 4096  # cells; converting these takes less time than asking pandas for the dtypes
 
 
@@ -31,11 +32,12 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
     `reset` records the number and names of the columns on `estimator`; otherwise they are
     checked against that record. `finite=False` leaves NaN and infinity to the caller.
     """
+    if type(X) is not np.ndarray and sp.issparse(X):
+        X = _canonical_csr(X)
     matrix = _usual_matrix(X)
     if matrix is None or not _accept_columns(_usual_names(X), matrix.shape[1], estimator, reset):
         if isinstance(X, RemoteRows):
             return X.as_matrix(estimator)
-        X = _canonical_csr(X) if sp.issparse(X) else X
         matrix = _sklearn.validate_data(
             estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=finite
         )
@@ -49,13 +51,10 @@ def as_matrix(X: MatrixLike, estimator: Any, *, reset: bool, finite: bool = True
 
 
 def _usual_matrix(X: MatrixLike) -> Matrix | None:
-    """The numbers of an array, list, table or canonical CSR matrix; None for anything else."""
-    kind = type(X)
-    if kind is np.ndarray:
+    """The numbers of an array, list, table or CSR matrix; None for anything else."""
+    if type(X) in PLAIN_MATRICES:
         matrix = X
-    elif kind is sp.csr_array or kind is sp.csr_matrix:
-        matrix = X if X.ndim == 2 and is_canonical(X) else None
-    elif kind is list:
+    elif type(X) is list:
         matrix = np.asarray(X)
     else:
         matrix = _frame_values(X) if is_frame(X) else None
@@ -69,9 +68,11 @@ def _frame_values(X: Any) -> Array | None:
     if n_rows * n_columns <= SMALL_FRAME and (values := X.to_numpy()).dtype != object:
         return values
     dtypes = set(X.dtypes.tolist())
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+    if any(dtype.kind not in "biuf" or dtype.name.startswith("Sparse") for dtype in dtypes):
+        return None
+    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return X.to_numpy(np.result_type(*dtypes))
-    return None
+    return X.to_numpy(np.float64, na_value=np.nan)  # nullable and Arrow columns
 
 
 def _readable_dtype(dtype: np.dtype[Any]) -> type:
@@ -147,14 +148,15 @@ def _check_size(shape: tuple[int, ...]) -> None:
 def _canonical_csr(X: Any) -> Any:
     if X.ndim == 2:  # first, since row pointers alone can fill memory
         _check_size(X.shape)
+        if X.format == "csr" and is_canonical(X):
+            return X
     return canonical_csr(X)
 
 
 def as_items(X: MatrixLike) -> Any:
     """Rows of any kind, such as text, left as they are for code of the user's to read."""
     if sp.issparse(X):
-        usual = X.format == "csr" and X.ndim == 2 and is_canonical(X)
-        X = X if usual else _canonical_csr(X)
+        X = _canonical_csr(X)
     elif not hasattr(X, "__getitem__"):
         X = np.asarray(X)
     if np.isscalar(X) or getattr(X, "shape", None) == () or count(X) == 0:
@@ -167,7 +169,7 @@ def count(items: Any) -> int:
 
 
 def take(items: Any, ids: Array) -> Any:
-    if type(items) in (np.ndarray, sp.csr_array, sp.csr_matrix):
+    if type(items) in PLAIN_MATRICES:
         return items[ids]
     if hasattr(items, "iloc") and ids.dtype.kind == "i":
         return items.take(ids)

@@ -66,6 +66,8 @@ FORMS = [
     NUMBERS.tolist(),
     [["1", "x"]],
     sp.csr_array(NUMBERS),
+    sp.csc_matrix(NUMBERS > 2),
+    pd.DataFrame({"a": [0.5, 2], "b": [True, False]}).convert_dtypes(),
     pd.DataFrame(NUMBERS),
     pd.DataFrame(NUMBERS, columns=[3, 4]),
     pd.DataFrame(NUMBERS, columns=["a", "b"]),

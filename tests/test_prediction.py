@@ -28,14 +28,18 @@ def test_scores_have_double_precision(kernel, storage):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("C", [1, 1e4])
-def test_labels_follow_exact_scores_on_the_boundary(kernel, C):
+@pytest.mark.parametrize("probability", [False, True])
+def test_labels_follow_exact_scores_on_the_boundary(kernel, C, probability):
     X, y = clusters(200)
-    model = fastsvm.SVC(kernel=kernel, C=C).fit(X, y)
+    model = fastsvm.SVC(kernel=kernel, C=C, probability=probability).fit(X, y)
     side = model.predict(X)
     inside, outside = X[side == 1][:40], X[side == 0][:40]
     for _ in range(30):  # bisect to far below single precision
         middle = (inside + outside) / 2
-        positive = model.decision_function(middle)[:, None] > 0
+        exact = (
+            np.diff(model.predict_proba(middle)) if probability else model.decision_function(middle)
+        )
+        positive = exact.reshape(-1, 1) > 0
         inside, outside = np.where(positive, middle, inside), np.where(positive, outside, middle)
     assert_array_equal(model.predict(np.r_[inside, outside]), [1] * 40 + [0] * 40)
 
@@ -91,6 +95,15 @@ def test_probabilities_are_as_good_as_libsvms(machine, k):
     assert_allclose(model.predict_log_proba(Z), np.log(chances))
     assert_allclose(model.probA_, peer.probA_, rtol=0.5)
     assert_allclose(model.intercept_, machine().fit(X, y).intercept_, atol=0.01)
+
+
+@pytest.mark.parametrize("log_odds", [-1e-20, 0, 1e-20])
+def test_probabilities_that_round_to_a_tie_agree_with_the_label(log_odds):
+    X, y = clusters()
+    model = fastsvm.SVC(probability=True).fit(X, y)
+    model.probA_[:], model.probB_[:] = 0, log_odds
+    assert_array_equal(model.predict(X), int(log_odds > 0))
+    assert_array_equal(model.predict_proba(X).argmax(axis=1), int(log_odds > 0))
 
 
 def test_calibration_holds_rows_out():

@@ -4,7 +4,9 @@ Modules that declare commands import the work only when it is asked for, since i
 scikit-learn takes most of a second.
 """
 
+import atexit
 import errno
+import gc
 import warnings
 from typing import Any
 
@@ -13,7 +15,8 @@ import click
 from fastsvm import __version__
 from fastsvm.cli import _commands, _libsvm_commands
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+YOUNG_OBJECTS = 100_000  # between collections of garbage; Python's 700 make imports a tenth slower
 EXTRAS = {
     "dask": "dask",
     "distributed": "dask",
@@ -37,6 +40,12 @@ def _show_warning(message: object, *_: Any, **__: Any) -> None:
 
 class Program(click.Group):
     """Turns each warning and failure into a line on standard error."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as a whole process, whose modules need no search for cycles, now or at its exit."""
+        gc.set_threshold(YOUNG_OBJECTS)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -9,6 +9,7 @@ import numpy as np
 from fastsvm import _core, _sklearn
 from fastsvm._chances import softmax
 from fastsvm._input import as_classes, class_weights, require_fitted
+from fastsvm._scores import put_ahead
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm._voting import pair_list, pairs, standings
 from fastsvm.svm import _given
@@ -69,12 +70,14 @@ class KernelClassifier(KernelMachine[Labels]):
     def predict(self, X: MatrixLike) -> Array:
         """The class with the most votes or, under `probability=True`, the most probable."""
         X = self._check_X(X, reset=False)
-        if len(self.probA_):
+        if not len(self.probA_):
+            winners = self._model.decide(X, self.n_jobs, self._vote)
+        elif len(self.classes_) == 2:
+            winners = self._model.decide(X, self.n_jobs, self._likelier)
+        else:
             winners = self._model.map_scores(
                 X, self.n_jobs, lambda scores, worker: self._couple(scores, worker).argmax(axis=1)
             )
-        else:
-            winners = self._model.decide(X, self.n_jobs, self._vote)
         return self.classes_[winners]
 
     def decision_function(self, X: MatrixLike) -> Floats:
@@ -129,6 +132,16 @@ class KernelClassifier(KernelMachine[Labels]):
         scores = -scores if n_classes == 2 else scores
         return _core.vote(scores, n_classes, worker, break_ties=self.break_ties, errors=errors)
 
+    def _log_odds(self, scores: Floats) -> Floats:
+        """Of the second of two classes."""
+        return self.probB_ - self.probA_ * scores
+
+    def _likelier(self, scores: Floats, errors: Floats | None, _: _core.Worker) -> Array:
+        if errors is None:
+            return is_positive(self._log_odds(scores), None)[:, 0]
+        with np.errstate(over="ignore", invalid="ignore"):  # such rows are left undecided
+            return is_positive(self._log_odds(scores), abs(self.probA_) * errors)[:, 0]
+
     def _shape_scores(self, scores: Floats, worker: _core.Worker) -> Floats:
         if len(self.classes_) == 2:
             return scores[:, 0]
@@ -138,7 +151,8 @@ class KernelClassifier(KernelMachine[Labels]):
 
     def _couple(self, scores: Floats, worker: _core.Worker) -> Floats:
         if len(self.classes_) == 2:
-            return softmax(self.probB_ - self.probA_ * scores)
+            log_odds = self._log_odds(scores)
+            return put_ahead(softmax(log_odds), is_positive(log_odds, None)[:, 0])
         scores *= -self.probA_
         scores -= self.probB_
         return _core.couple_pairs(scores, len(self.classes_), worker)

@@ -104,7 +104,7 @@ class KernelModel(ABC):
 
 def is_positive(scores: Floats, errors: Floats | None, _: object = None) -> Array:
     """1 for each positive score and 0 for the others, as `KernelModel.decide` takes it."""
-    choices = (scores > 0).astype(np.int8)
+    choices = (scores > 0).view(np.int8)
     if errors is not None:
         choices[~(np.abs(scores) > errors[:, None]) | np.isinf(scores)] = _core.UNDECIDED
     return choices
