@@ -28,6 +28,8 @@ DIRECTIVES = {
 }
 # Fused multiply-adds are written out, so that equal formulas give equal bits.
 FLAGS = ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv", "-ffp-contract=off"]
+if platform.machine() != "x86_64":
+    FLAGS.append("-fsigned-char")  # on Arm, a `char` view would refuse an int8 array
 if CHECKED:
     FLAGS += ["-O1", "-g1"]  # a quicker build, and line numbers for a sanitizer's reports
 # Each file in `loops` is compiled per instruction set, and in both precisions unless listed here.
