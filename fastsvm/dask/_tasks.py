@@ -23,6 +23,7 @@ class _Call:
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self.function = function
+        self.__name__ = f"fastsvm-{function.__name__.strip('_')}"  # for the dashboard and logs
         self.places = [k for k, value in enumerate(arguments) if isinstance(value, Delayed)]
         self.arguments = [None if isinstance(value, Delayed) else value for value in arguments]
 
@@ -36,8 +37,8 @@ class _Call:
 def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
     """`function(*arguments)`, later. Arguments that are tasks stand for their results."""
     call = _Call(function, arguments)
-    name = f"fastsvm-{function.__name__.strip('_')}"
-    return dask.delayed(call, name, pure=False)(*[arguments[place] for place in call.places])
+    results = [arguments[place] for place in call.places]
+    return dask.delayed(call, call.__name__, pure=False)(*results)
 
 
 def _itself(value: Any) -> Any:
