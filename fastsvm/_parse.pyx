@@ -1,9 +1,11 @@
-"""The door to the compiled reader and writer of LIBSVM lines."""
+"""The door to the compiled reader and writer of LIBSVM lines, and to the cells of tables."""
 
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t, uint64_t
 
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.decimals cimport MAX_NUMBER_SIZE
+from fastsvm._engine.decimals cimport MAX_NUMBER_SIZE, write_number
+from fastsvm._engine.delimited cimport Cut, Notation, cell_number, cut_rows
 from fastsvm._engine.rows cimport Rows, address
 from fastsvm._engine.svmlight cimport Fault, Heads, Parsed, count_byte, parse_lines, write_line
 
@@ -86,3 +88,64 @@ def format_rows(
         for row in range(first, stop):
             end = write_line(end, &heads, matrix, row, one_based, room)
     return text[:end - start]
+
+
+def format_cells(const double[:, ::1] numbers not None):
+    """Rows of numbers with commas between them, as an array of bytes."""
+    cdef Py_ssize_t row, column, width = numbers.shape[1]
+    text = np.empty(numbers.shape[0] * width * (<int>MAX_NUMBER_SIZE + 1), np.uint8)
+    cdef char* start = <char*>address(text)
+    cdef char* end = start
+    with nogil:
+        for row in range(numbers.shape[0]):
+            for column in range(width):
+                end = write_number(end, numbers[row, column])
+                end[0] = c"," if column + 1 < width else c"\n"
+                end += 1
+    return text[:end - start]
+
+
+def whole_rows(unsigned char[::1] text not None, char separator):
+    """The bytes and lines in the whole rows of delimited text, and whether the next may be sound.
+
+    Padding before a quoted cell is moved inside its quotes.
+    """
+    cdef char* start = <char*>&text[0] if text.shape[0] else NULL
+    cdef Py_ssize_t n_lines
+    cdef Cut cut
+    require(start != NULL, "There is no text.")
+    with nogil:
+        cut = cut_rows(start, text.shape[0], separator)
+        n_lines = count_byte(start, cut.end, c"\n") or count_byte(start, cut.end, c"\r")
+    return cut.end, n_lines, cut.sound
+
+
+def plain_numbers(
+    const int[::1] starts not None, const unsigned char[::1] text not None, Py_ssize_t n_columns,
+    char mark, const uint64_t[::1] missing not None,
+):
+    """Cells that lie column after column, as a matrix; and which columns are not all plain.
+
+    Those are left unfinished. `missing` has the words that become NaN, each in eight bytes.
+    """
+    require(n_columns > 0 and starts.shape[0] > 0 and missing.shape[0] > 0, "An empty argument.")
+    cdef Py_ssize_t column, row, start, end, size = text.shape[0]
+    cdef Py_ssize_t n_rows = (starts.shape[0] - 1) // n_columns
+    cdef const char* letters = <const char*>&text[0] if size else <const char*>""
+    cdef Notation notation = Notation(mark, &missing[0], missing.shape[0])
+    cdef double number
+    matrix, odd = np.empty((n_rows, n_columns)), np.zeros(n_columns, bool)
+    cdef double* numbers = <double*>address(matrix)
+    cdef char* is_odd = <char*>address(odd)
+    with nogil:
+        for column in range(n_columns):
+            for row in range(n_rows):
+                start, end = starts[column * n_rows + row], starts[column * n_rows + row + 1]
+                number = INFINITY
+                if 0 <= start <= end <= size:
+                    number = cell_number(letters + start, end - start, size - start, &notation)
+                if number == INFINITY:
+                    is_odd[column] = True
+                    break
+                numbers[row * n_columns + column] = number
+    return matrix, odd

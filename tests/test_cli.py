@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastsvm
 from bench.workloads import data_path
-from fastsvm.cli import _training, main
+from fastsvm.cli import _trainer, main
 from fastsvm.cli._recipes import RECIPES
 from tests.helpers import clusters, run_python
 
@@ -84,7 +84,7 @@ def test_every_model_is_tuned_saved_and_used(name):
 def test_every_estimator_has_a_recipe():
     names = {n for n in fastsvm.__all__ if hasattr(getattr(fastsvm, n), "predict")}
     known = {name for recipe in RECIPES.values() for name in (recipe.estimator, recipe.search)}
-    assert names <= known | set(_training.WRAPPERS.values())
+    assert names <= known | set(_trainer.WRAPPERS.values())
 
 
 def test_the_default_model_follows_the_data():

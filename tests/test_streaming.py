@@ -13,9 +13,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsvm
-from fastsvm.cli import _data, _models, _sources, _spool
+from fastsvm.cli import _files, _models, _sources, _spool
 from fastsvm.cli._recipes import RECIPES
-from fastsvm.io import _lines, _tables
+from fastsvm.io import _blocks, _lines
 from tests.helpers import clusters
 from tests.test_cli import DOCS, predictions, report, run, scores
 
@@ -31,7 +31,7 @@ def small_lots(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_spool, "LOT_BYTES", 60_000)
     monkeypatch.setattr(_lines, "BLOCK_BYTES", 2000)
-    monkeypatch.setattr(_data, "CHUNK_CELLS", 12_000)
+    monkeypatch.setattr(_files, "CHUNK_CELLS", 12_000)
     monkeypatch.setattr(_sources, "SHARDS_PER_CHUNK", 16)
     fastsvm.dump_svmlight_file(X, y, "trees.svm")
     table().to_csv("trees.csv", index=False)
@@ -147,7 +147,7 @@ def test_a_spool_gives_every_shard_once_in_even_lots(seed):
 @pytest.mark.parametrize("data", ["trees.svm", "trees.csv"])
 @pytest.mark.parametrize("command", ["train {} --stream -p max_iter=1 -o m", "predict m {} -o out"])
 def test_memory_does_not_grow_with_the_file(data, command, monkeypatch):
-    monkeypatch.setattr(_tables, "SAMPLE_CELLS", 1000)
+    monkeypatch.setattr(_blocks, "BLOCK_BYTES", 20_000)
     run(f"train {data} --stream -p max_iter=1 -o m")
     head, *rows = Path(data).read_text().splitlines(keepends=True)
     peaks = []

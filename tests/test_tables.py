@@ -8,7 +8,6 @@ import json
 import re
 import warnings
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,8 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastsvm.cli._data import opened, read_examples
-from fastsvm.io import TableEncoder, _tables
+from fastsvm.cli._data import read_examples
+from fastsvm.cli._files import opened
+from fastsvm.io import TableEncoder, _sample
 from tests.fuzzing import mutants
 
 NAMES = ["size", "price", "home town", "note", "label"]
@@ -98,7 +98,7 @@ def test_other_formats_read_as_the_clean_file(read, tmp_path):
     records = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
     assert_clean(read("\n".join(map(json.dumps, records)), "data.jsonl"))
     assert_clean(read(json.dumps([r | {"label": [r["label"]]} for r in records]), "data.json"))
-    duckdb.from_df(pd.DataFrame(records)).to_parquet(str(tmp_path / "it's.parquet"))
+    pd.DataFrame(records).to_parquet(tmp_path / "it's.parquet")
     assert_clean(read(None, "it's.parquet"))
     assert_clean(read(gzip.compress(CLEAN.encode()), "data.csv.gz"))
     assert_clean(read(bz2.compress(CLEAN.encode()), "data.csv.bz2"))
@@ -144,7 +144,7 @@ def test_options_settle_what_is_in_doubt(read):
 
 @pytest.mark.parametrize("name", ["data.csv", "data.jsonl"])
 def test_late_cells_are_not_rounded_and_labels_stay_as_typed(read, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(_tables, "SAMPLE_CELLS", 10)
+    monkeypatch.setattr(_sample, "SAMPLE_CELLS", 10)
     sizes, labels = (
         [*range(30_000), 1.5, "?"],
         ["yes", "no", "007", "NA", "true"] * 6000 + ["no"] * 2,

@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_info
 import fastsvm
 from fastsvm import _core
 from fastsvm._resources import memory_limit, resolve_n_jobs
-from fastsvm.cli._models import form_of, open_model
+from fastsvm.cli._files import model_form
+from fastsvm.cli._models import open_model
 from fastsvm.cli._output import show
 
 DEMO_RUNS = 10
@@ -35,7 +36,7 @@ def _installation() -> dict[str, Any]:
 def _contents(path: Path) -> dict[str, Any]:
     model = open_model(path)
     facts = {
-        "format": form_of(path),
+        "format": model_form(path),
         "steps": [type(step).__name__ for _, step in model.steps],
         "model": " ".join(repr(model[-1]).split()),
         "columns": getattr(model[0], "kinds", None),

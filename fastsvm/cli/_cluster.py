@@ -17,13 +17,13 @@ from sklearn.pipeline import Pipeline
 import fastsvm
 from fastsvm._input import take
 from fastsvm._typing import Array
-from fastsvm.cli import _data
+from fastsvm.cli import _data, _files, _labels
 from fastsvm.cli._recipes import RECIPES
 from fastsvm.dask._fit import SUPPORTED
 from fastsvm.dask._partitions import stack
 from fastsvm.dask._tasks import constant, keep, relay, run, task, with_warnings
 from fastsvm.io import TableEncoder
-from fastsvm.io._cells import NoRows
+from fastsvm.io._cells import CATEGORY, NoRows
 from fastsvm.io._lines import Block, Reader
 from fastsvm.io._streams import reading
 from fastsvm.svm._plan import evenly
@@ -31,15 +31,13 @@ from fastsvm.svm._plan import evenly
 SAMPLE_BYTES = 1 << 26  # brought here for the choices that `train` makes
 
 
-def check_usage(model: str | None, multiclass: Any, tune: bool, others: Mapping[str, Any]) -> None:
-    """Refuse what a cluster cannot do; `others` are such options, by name."""
+def check_usage(model: str | None, multiclass: Any, tune: bool) -> None:
+    """Refuse what a cluster cannot do."""
     names = [n for n, r in RECIPES.items() if issubclass(getattr(fastsvm, r.estimator), SUPPORTED)]
     if model and model not in names and not multiclass:
         raise click.UsageError(f"{model} cannot use --scheduler, which takes {', '.join(names)}.")
     if tune and not (model and RECIPES[model].search):
         raise click.UsageError("With --scheduler, --tune needs --model svc or --model svr.")
-    if given := [name for name, value in others.items() if value]:
-        raise click.UsageError(f"--{given[0]} does not go with --scheduler.")
 
 
 def _files_in(path: Path) -> list[Path]:
@@ -56,15 +54,14 @@ def _files_in(path: Path) -> list[Path]:
 def _open_first(paths: list[Path], exits: ExitStack, options: Mapping[str, Any]) -> Any:
     for path in paths[:-1]:
         with suppress(NoRows):
-            return exits.enter_context(_data.opened_to_learn(path, **options))
-    return exits.enter_context(_data.opened_to_learn(paths[-1], **options))
+            return exits.enter_context(_files.opened_to_learn(path, **options))
+    return exits.enter_context(_files.opened_to_learn(paths[-1], **options))
 
 
 def _read_libsvm(path: Path) -> tuple[Block, Array, Reader]:
     with reading(path) as stream:
         block = (reader := Reader(str(path))).read(stream)
-    if not (finite := np.isfinite(block.labels)).all():
-        raise ValueError(f"{path}, row {finite.argmin() + 1} has no finite label.")
+    _files.require_finite_labels(path, block)
     return block, block.labels, reader
 
 
@@ -75,15 +72,20 @@ def _as_matrix(block: Block, reader: Reader) -> Any:
 def _read_table(
     path: Path, columns: _data.Columns, numeric: bool, options: Mapping[str, Any]
 ) -> tuple[Any, Any, None]:
-    with suppress(NoRows), _data.opened_to_learn(path, **options) as (table, _):
+    with suppress(NoRows), _files.opened_to_learn(path, **options) as (table, _):
         if isinstance(table, Path):
             raise ValueError(f"{path} is read as a LIBSVM file, but the first file is a table.")
         if columns.label is None:
             (frame,) = table.chunks(columns.kinds)
             return frame, None, None
-        (frame,) = _data.labelled_chunks(table, columns.kinds, columns.label, numeric)
+        (frame,) = _labels.labelled_chunks(table, columns.kinds, columns.label, numeric=numeric)
         return frame[list(columns.kinds)], frame[columns.label], None
     return [], None, None
+
+
+def _holds_amounts(table: Any, label: str, columns: _data.Columns) -> bool:
+    (frame,) = table.chunks({label: CATEGORY})
+    return _labels.amounts_in(table, frame[label], columns.kinds) is not None
 
 
 def _rows(file: Any) -> Any:
@@ -92,12 +94,9 @@ def _rows(file: Any) -> Any:
 
 def _all_but_rows(file: Any) -> Any:
     (rows, labels, reader), caught = file
-    return (
-        len(rows if labels is None else labels),
-        sizeof(tuple(rows) if reader else rows),
-        labels,
-        reader,
-    ), caught
+    n_rows = len(rows if labels is None else labels)
+    n_bytes = sizeof(tuple(rows) if reader else rows)
+    return (n_rows, n_bytes, labels, reader), caught
 
 
 def _some(rows: Any, share: float) -> Any:
@@ -116,7 +115,7 @@ class Files:
     """`sample` has some of their rows, and all the labels. `exits` closes the client."""
 
     def __init__(
-        self, path: Path, scheduler: str, exits: ExitStack, kind: str | None, **options: Any
+        self, path: Path, scheduler: str, exits: ExitStack, goal: str | None, **options: Any
     ) -> None:
         self._paths, ngrams = _files_in(path), options.pop("ngrams")
         if scheduler != "local":
@@ -125,9 +124,9 @@ class Files:
             exits.enter_context(Client(scheduler))
         first, chosen = _open_first(self._paths, exits, options)
         if isinstance(first, Path):
-            self.sample = self._open_libsvm(path, kind)
+            self.sample = self._open_libsvm(path, goal)
         else:
-            self.sample = self._open_tables(first, chosen, kind, options)
+            self.sample = self._open_tables(first, chosen, goal, options)
             self.sample.step.set_params(ngrams=ngrams)
         self.sample.notes.append(f"Read {len(self._blocks)} partitions on {scheduler}.")
 
@@ -146,7 +145,7 @@ class Files:
     def _draw(self) -> Any:
         return stack(run(task(_some, block, self._share) for block in self._blocks))
 
-    def _open_libsvm(self, path: Path, kind: str | None) -> _data.Examples:
+    def _open_libsvm(self, path: Path, goal: str | None) -> _data.Examples:
         labels, readers = self._load(_read_libsvm)
         least, most = min(r.least for r in readers), max(r.most for r in readers)
         reader = Reader(str(path), least=least, most=most)
@@ -154,25 +153,24 @@ class Files:
         X, y = self._draw(), np.concatenate(labels)
         if most < 0:
             raise ValueError(f"{path} has no index:value entries. For tables, give their --format.")
-        _data.require_few_gaps(str(path), reader.width, int(X.nnz / self._share))
-        numbers = kind == "regression" or (not kind and _data._is_measured(y))
-        return _data.libsvm_examples(X, y if numbers else _data.as_labels(y), reader)
+        _files.require_few_gaps(str(path), reader.width, int(X.nnz / self._share))
+        return _data.libsvm_examples(X, _labels.for_task(y, goal), reader)
 
     def _open_tables(
-        self, first: Any, chosen: Any, kind: str | None, options: Mapping[str, Any]
+        self, first: Any, chosen: Any, goal: str | None, options: Mapping[str, Any]
     ) -> _data.Examples:
         """The first table says what kind each column is."""
-        label, numeric = options["label"], kind == "regression"
-        if label or kind != "outliers":
-            label = _data.find_label(first, label)
-            numeric = numeric or (not kind and _data._has_measured_labels(first, label))
+        label = options["label"]
+        if label or goal != "outliers":
+            label = _labels.find_label(first, label)
         columns = _data.choose_columns(first, label, chosen)
+        numeric = goal == "regression" or (not goal and _holds_amounts(first, label, columns))
         wanted = columns._replace(kinds=dict(columns.kinds))
         read = partial(_read_table, columns=wanted, numeric=numeric, options=options)
         labels, y = self._load(read)[0], None
         if label:
             y = stack(labels)
-            y = y.to_numpy() if numeric else _data.as_classes(y, first, columns.notes)
+            y = y.to_numpy() if numeric else _labels.as_classes(y, first, columns.notes)
         return _data.encoded(first, columns, self._draw(), y)
 
     def prepared(self, steps: Pipeline) -> da.Array:

@@ -1,36 +1,37 @@
-"""`fastsvm convert`."""
+"""`fastsvm convert`. Models and tables need scikit-learn, so only their functions import it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_regressor
 
+import fastsvm
+from fastsvm._levels import number_objects
 from fastsvm._typing import Array, Matrix
-from fastsvm.cli import _data, _models
+from fastsvm.cli import _data, _files
 from fastsvm.cli._output import show
-from fastsvm.cli._training import describe
-from fastsvm.io import (
-    SvmlightColumns,
-    TableEncoder,
-    dump_svmlight_file,
-    save,
-    save_liblinear_model,
-    save_libsvm_model,
-)
 from fastsvm.io._cells import FITS
-from fastsvm.io._header import dense
+from fastsvm.io._lines import write_csv
 from fastsvm.io._streams import writing
 
-BLOCK_CELLS = 1 << 20
+READING = ("label", "form", "separator", "decimal", "header", "encoding")
+
+
+class Encoded(NamedTuple):
+    X: Matrix
+    y: Array
+    classes: list[Any]
+    notes: list[str]
 
 
 def _convert_model(source: Path, target: Path, to: str) -> dict[str, Any]:
-    model = _models.open_model(source)
-    bare = len(model) == 1 + isinstance(model[0], SvmlightColumns)
+    from fastsvm.cli._models import open_model
+
+    model = open_model(source)
+    bare = len(model) == 1 + isinstance(model[0], fastsvm.io.SvmlightColumns)
     zero_based = getattr(model[0], "zero_based", False)
     if to == "fastsvm":
-        save(model if zero_based or not bare else model[-1], target)
+        fastsvm.save(model if zero_based or not bare else model[-1], target)
     elif to == "csv":
         raise ValueError(f"{source} is a model, which cannot become CSV.")
     elif not bare:
@@ -39,31 +40,45 @@ def _convert_model(source: Path, target: Path, to: str) -> dict[str, Any]:
             "--like, and train on that with --no-scale."
         )
     elif to == "libsvm":
-        save_libsvm_model(model[-1], target, zero_based=zero_based)
+        fastsvm.save_libsvm_model(model[-1], target, zero_based=zero_based)
     elif zero_based:
         raise ValueError(f"{source} numbers its columns from 0, which LIBLINEAR does not allow.")
     else:
-        save_liblinear_model(model[-1], target)
+        fastsvm.save_liblinear_model(model[-1], target)
     return {"model": type(model[-1]).__name__}
 
 
-def _numbered(y: Array, classes: Any) -> tuple[Array, dict[str, Any]]:
-    """Labels as numbers, with the key to them if they were words."""
+def _encoded_like(path: Path, source: Path, options: dict[str, Any]) -> Encoded:
+    from fastsvm.cli import _models
+
+    model = _models.open_predictor(path)
+    X, y, _ = _models.labelled(model, source, **{name: options[name] for name in READING})
+    X = model[:-1].transform(X) if len(model) > 1 else X
+    if hasattr(X, "columns"):
+        raise ValueError(f"{path} takes categories as they are, so it has no encoding to share.")
+    return Encoded(X, y, _models.classes_of(model), [])
+
+
+def _encoded(path: Path, *, ngrams: int, **options: Any) -> Encoded:
+    with _files.opened_to_learn(path, **options) as (source, chosen):
+        if isinstance(source, Path):
+            X, y, reader = _files.read_libsvm(source)
+            return Encoded(X, y, [], [_data.numbering(reader)])
+        X, y, encoder, notes = _data.table_examples(source, None, options["label"], chosen)
+    from fastsvm.cli._choices import describe
+
+    X = encoder.set_params(numbers="raw", ngrams=ngrams).fit_transform(X)
+    notes += [*describe(encoder), "For a second file with the same columns, use --like."]
+    return Encoded(X, y, sorted(set(y)) if y.dtype == object else [], notes)
+
+
+def _numbered(y: Array, classes: list[Any]) -> tuple[Array, dict[str, Any]]:
+    """Labels as numbers, with the key to them if they were words. An unknown word becomes -1."""
     if y.dtype != object or all(FITS["."](str(label)) for label in classes):
         return y.astype(np.float64), {}
     key = {label: number for number, label in enumerate(classes)}
-    return np.array([key.get(label, -1) for label in y]), {"labels": key}
-
-
-def _write_csv(X: Matrix, y: Array, target: Path) -> None:
-    height = 1 + BLOCK_CELLS // X.shape[1]
-    with writing(target) as stream:
-        stream.write(",".join(["label", *(f"x{k + 1}" for k in range(X.shape[1]))]).encode())
-        for start in range(0, len(y), height):
-            rows = np.column_stack([y[start : start + height], dense(X[start : start + height])])
-            text = "".join("\n" + ",".join(map(repr, row)) for row in rows.tolist())
-            stream.write((text + "\n").replace(".0,", ",").replace(".0\n", "\n")[:-1].encode())
-        stream.write(b"\n")
+    places, found = number_objects(y)
+    return np.array([key.get(label, -1) for label in found], float)[places], {"labels": key}
 
 
 def _convert_data(
@@ -71,38 +86,25 @@ def _convert_data(
 ) -> dict[str, Any]:
     if to not in ("libsvm", "liblinear", "csv"):
         raise ValueError(f"{source} is not a model, so it can become only LIBSVM data or CSV.")
-    if like:
-        model, notes = _models.open_predictor(like), list[str]()
-        known = {"label", "form", "separator", "decimal", "header", "encoding"}
-        X, y, _ = _models.labelled(model, source, **{name: options[name] for name in known})
-        X = model[:-1].transform(X) if len(model) > 1 else X
-        if hasattr(X, "columns"):
-            raise ValueError(
-                f"{like} takes categories as they are, so it has no encoding to share."
-            )
-        classes = [] if is_regressor(model) else getattr(model, "classes_", [-1, 1])
-    else:
-        X, y, step, notes = _data.read_examples(source, None, **options)
-        classes = np.unique(y)
-        if isinstance(step, TableEncoder):
-            X = step.set_params(numbers="raw").fit_transform(X)
-            notes += [*describe(step), "For a second file with the same columns, use --like."]
-    y, key = _numbered(y, classes)
+    data = _encoded_like(like, source, options) if like else _encoded(source, **options)
+    (y, key), (n_rows, width) = _numbered(data.y, data.classes), data.X.shape
     if to == "csv":
-        _write_csv(X, y, target)
+        with writing(target) as stream:
+            write_csv(stream, data.X, y)
     else:
-        dump_svmlight_file(X, y, target)
-    return {"rows": X.shape[0], "features": X.shape[1], **key, "notes": notes}
+        fastsvm.dump_svmlight_file(data.X, y, target)
+    return {"rows": n_rows, "features": width, **key, "notes": data.notes}
 
 
 def convert(
     source: Path, target: Path, to: str | None, like: Path | None, as_json: bool, **options: Any
 ) -> None:
-    suffix = _data.suffix_of(target)
-    if not to and suffix in _data.FORMS.keys() - {".csv", ".svm", ".libsvm", ".svmlight"}:
+    _files.protect({"source": source, "model": like}, target)
+    suffix = _files.suffix_of(target)
+    if not to and _files.FORMS.get(suffix, "libsvm") != "libsvm" and suffix != ".csv":
         raise ValueError(f"Data can be written as LIBSVM or .csv, but not as {suffix}.")
     to = to or (suffix[1:] if suffix in (".csv", ".libsvm", ".liblinear") else None)
-    if _models.form_of(source):
+    if _files.model_form(source):
         report = _convert_model(source, target, to := to or "fastsvm")
     else:
         report = _convert_data(source, target, to := to or "libsvm", like, options)

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
+from fastsvm._sparse import dense
 from fastsvm._typing import Array
 from fastsvm._voting import pair_list
 from fastsvm.cli._models import estimator_of, labelled, open_predictor
 from fastsvm.cli._output import picture, show
-from fastsvm.io._header import dense
 from fastsvm.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from fastsvm.svm._machine import KernelMachine
 
@@ -31,9 +31,10 @@ def _largest(values: Array, top: int) -> Array:
 def _weights(estimator: Any) -> dict[Any, Array] | None:
     """A linear model's weights, by what they favour."""
     wraps = isinstance(estimator, OneVsOneClassifier | OneVsRestClassifier)
-    if not all(hasattr(m, "coef_") for m in (estimator.estimators_ if wraps else [estimator])):
+    members = estimator.estimators_ if wraps else [estimator]
+    if not all(hasattr(member, "coef_") for member in members):
         return None
-    coef = np.vstack([dense(m.coef_) for m in (estimator.estimators_ if wraps else [estimator])])
+    coef = np.vstack([dense(member.coef_, "coef_") for member in members])
     classes = estimator.classes_.tolist() if is_classifier(estimator) else ["lower", "higher"]
     if len(coef) == 1:
         return {classes[1]: coef[0], classes[0]: -coef[0]}

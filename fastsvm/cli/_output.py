@@ -3,7 +3,8 @@
 import io
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,16 @@ def show(report: Mapping[str, Any], as_json: bool) -> None:
     for name, value in plain(report).items():
         for line in _lines(name.replace("_", " "), value):
             click.echo(line)
+
+
+def progress(items: Iterable[Any], name: str, total: int | None = None) -> Iterable[Any]:
+    """The items, under a bar if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    bar: Iterable[Any] = tqdm(items, name, total, leave=False)
+    return bar
 
 
 @contextmanager

@@ -2,25 +2,28 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import click
-import numpy as np
 from sklearn.pipeline import Pipeline
 
+from fastsvm._typing import Array
 from fastsvm._voting import pair_list
-from fastsvm.cli._models import chunks, estimator_of, open_predictor
+from fastsvm.cli._files import protect
+from fastsvm.cli._models import chunks, classes_of, estimator_of, open_predictor
 from fastsvm.cli._output import as_cell, plain, word
 from fastsvm.io._streams import writing
 
 METHODS = {"scores": "decision_function", "probabilities": "predict_proba"}
+PREFIXES = {"scores": "score", "probabilities": "p"}
 
 
 def _titles(model: Pipeline, name: str, width: int) -> list[str]:
     """What each column of scores or probabilities is for."""
-    classes = getattr(model, "classes_", np.array([-1, 1])).tolist()
+    classes = classes_of(model)
     if width == 1:
         return [str(classes[1])]
     if name == "scores" and getattr(estimator_of(model), "decision_function_shape", 0) == "ovo":
@@ -28,40 +31,57 @@ def _titles(model: Pipeline, name: str, width: int) -> list[str]:
     return list(map(str, classes))
 
 
-def _lines(model: Pipeline, lots: Iterable[Any], wanted: list[str], as_json: bool) -> Iterator[str]:
-    """Labels alone; or with more, a row of titles and then tab-separated cells."""
-    for index, (X, files) in enumerate(lots):
-        X = model[:-1].transform(X) if len(model) > 1 else X
-        words = ({"file": files} if files else {}) | {"label": model[-1].predict(X).tolist()}
-        tables = {name: getattr(model[-1], METHODS[name])(X) for name in wanted}
-        tables = {name: table.reshape(len(table), -1) for name, table in tables.items()}
-        titles = {name: _titles(model, name, table.shape[1]) for name, table in tables.items()}
-        if as_json:
-            for name, table in tables.items():
-                words[name] = [dict(zip(titles[name], row, strict=True)) for row in plain(table)]
-            rows = zip(*words.values(), strict=True)
-            yield "\n".join(json.dumps(dict(zip(words, row, strict=True))) for row in rows)
-            continue
-        alone = len(words) + len(tables) == 1
-        if index == 0 and not alone:
-            starts = {"scores": "score", "probabilities": "p"}
-            heads = [f"{starts[name]}({title})" for name in titles for title in titles[name]]
-            yield "\t".join([*words, *map(as_cell, heads)])
-        columns = [*words.values(), *(column for t in tables.values() for column in t.T.tolist())]
-        spell = word if alone else as_cell
-        cells = [map(spell if isinstance(c[0], str) else str, c) for c in columns]
-        yield "\n".join(map("\t".join, zip(*cells, strict=True)))
+class Results(NamedTuple):
+    """Those for a lot of rows."""
+
+    columns: dict[str, list[Any]]  # the labels, after the files if there are any
+    tables: dict[str, Array]  # of scores or probabilities
+    titles: dict[str, list[str]]  # of each table's columns
+
+
+def _results(model: Pipeline, X: Any, files: list[str] | None, wanted: list[str]) -> Results:
+    X = model[:-1].transform(X) if len(model) > 1 else X
+    columns = ({"file": files} if files else {}) | {"label": model[-1].predict(X).tolist()}
+    tables = {name: getattr(model[-1], METHODS[name])(X) for name in wanted}
+    tables = {name: table.reshape(len(table), -1) for name, table in tables.items()}
+    titles = {name: _titles(model, name, table.shape[1]) for name, table in tables.items()}
+    return Results(columns, tables, titles)
+
+
+def _as_json(results: Results) -> Iterator[str]:
+    fields = dict(results.columns)
+    for name, table in results.tables.items():
+        fields[name] = [dict(zip(results.titles[name], row, strict=True)) for row in plain(table)]
+    for row in zip(*fields.values(), strict=True):
+        yield json.dumps(dict(zip(fields, row, strict=True)))
+
+
+def _as_text(results: Results, *, first: bool) -> Iterator[str]:
+    """Labels alone; or with more, tab-separated cells, which start with a row of titles."""
+    columns, tables, titles = results
+    if len(columns) + len(tables) == 1:
+        return _spelt(columns["label"], word)
+    heads = [f"{PREFIXES[name]}({title})" for name in titles for title in titles[name]]
+    cells = [_spelt(column, as_cell) for column in columns.values()]
+    cells += [map(str, column) for table in tables.values() for column in table.T.tolist()]
+    head = [[*columns, *map(as_cell, heads)]] if first else []
+    return map("\t".join, chain(head, zip(*cells, strict=True)))
+
+
+def _spelt(column: list[Any], spell: Callable[[str], str]) -> Iterator[str]:
+    return map(cache(spell) if isinstance(column[0], str) else str, column)
 
 
 def predict(model: Path, data: Path, output: Path | None, as_json: bool, **options: Any) -> None:
-    if output and output.exists() and any(p.exists() and output.samefile(p) for p in (model, data)):
-        raise click.UsageError("The predictions would replace an input; give -o another name.")
+    protect({"model": model, "data": data}, output)
     fitted, wanted = open_predictor(model), [name for name in METHODS if options.pop(name)]
     for name in wanted:
         if not hasattr(fitted, METHODS[name]):
             hint = " Train an svc with --probability, or use logistic." * (name != "scores")
             raise ValueError(f"This {type(fitted[-1]).__name__} gives no {name}.{hint}")
     with writing(output or sys.stdout.buffer) as stream:
-        for text in _lines(fitted, chunks(fitted, data, **options), wanted, as_json):
+        for index, (X, files) in enumerate(chunks(fitted, data, **options)):
+            results = _results(fitted, X, files, wanted)
+            text = "\n".join(_as_json(results) if as_json else _as_text(results, first=index == 0))
             stream.write(f"{text}\n".encode(errors="surrogateescape"))
         stream.flush()

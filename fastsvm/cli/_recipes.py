@@ -8,6 +8,7 @@ SMOOTHING = {"alpha": [0.01, 0.03, 0.1, 0.3, 1, 3]}
 NUS = {"nu": [0.05, 0.1, 0.2, 0.35, 0.5]}
 COUNTS = {"numbers": "binned", "tfidf": False}
 ONLINE = ("Perceptron", "Winnow", "Adaline", "SGDClassifier", "MLPClassifier")
+KERNEL_MACHINES = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 
 
 class Recipe(NamedTuple):
@@ -20,6 +21,17 @@ class Recipe(NamedTuple):
     def streams(self) -> bool:
         """Whether the estimator learns by `partial_fit` in bounded memory."""
         return self.estimator in ONLINE or self.estimator.endswith("NB")
+
+    @property
+    def resumes(self) -> bool:
+        """Whether a fit can go on from a checkpoint."""
+        return self.estimator in KERNEL_MACHINES
+
+    @property
+    def task(self) -> str:
+        if self.estimator == "OneClassSVM":
+            return "outliers"
+        return "regression" if self.estimator.endswith("SVR") else "classification"
 
 
 RECIPES = {

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm._typing import Array
-from fastsvm.cli import _data
+from fastsvm.cli import _data, _files, _labels
 from fastsvm.cli._spool import Spool
 from fastsvm.io._lines import Block, Reader
 
@@ -48,7 +48,7 @@ def _libsvm_source(path: Path, stack: ExitStack) -> Source:
 
     def shards() -> Iterator[Block]:
         nonlocal n_entries
-        for block in _data.libsvm_blocks(path, reader):
+        for block in _files.libsvm_blocks(path, reader):
             numbers, counts = np.unique(block.labels, return_counts=True)
             _tally(tally, dict(zip(numbers.tolist(), counts.tolist(), strict=True)), path)
             n_entries += len(block.indices)
@@ -59,11 +59,11 @@ def _libsvm_source(path: Path, stack: ExitStack) -> Source:
         return block.matrix(reader.width, reader.base), labels[numbers.searchsorted(block.labels)]
 
     spool = Spool(shards(), join, stack)
-    _data.require_few_gaps(str(path), reader.width, n_entries)
+    _files.require_few_gaps(str(path), reader.width, n_entries)
     numbers, counts = map(np.array, zip(*sorted(tally.items()), strict=True))
-    if len(numbers) > max(counts.sum() / 2, _data.MIN_ROWS_TO_JUDGE):
+    if _labels.too_various(len(numbers), counts.sum()):
         raise ValueError(f"Most labels of {path} occur once. {ONLY_CLASSES}")
-    labels = _data.as_labels(numbers)
+    labels = _labels.as_labels(numbers)
     return _source(spool, labels, counts, lambda X, y: _data.libsvm_examples(X, y, reader))
 
 
@@ -72,12 +72,13 @@ def _table_source(
 ) -> Source:
     import pandas as pd
 
-    label, tally = _data.find_label(table, label), Counter[str]()
+    label, tally = _labels.find_label(table, label), Counter[str]()
     columns = _data.choose_columns(table, label, chosen)
 
     def shards() -> Iterator[Any]:
-        n_rows = _data.chunk_rows(columns.kinds)
-        for frame in _data.labelled_chunks(table, columns.kinds, label, False, n_rows):
+        n_rows = _files.chunk_rows(columns.kinds)
+        frames = _labels.labelled_chunks(table, columns.kinds, label, numeric=False, n_rows=n_rows)
+        for frame in frames:
             _tally(tally, frame[label].value_counts(sort=False).to_dict(), table.where)
             size = -(-n_rows // SHARDS_PER_CHUNK)
             yield from (frame.iloc[start : start + size] for start in range(0, len(frame), size))
@@ -88,13 +89,13 @@ def _table_source(
 
     spool = Spool(shards(), join, stack)
     spelt, counts = pd.Index(list(tally), object, name=label), np.array(list(tally.values()))
-    labels = _data.as_classes(spelt, table, columns.notes, counts)
+    labels = _labels.as_classes(spelt, table, columns.notes, counts)
     return _source(spool, labels, counts, lambda X, y: _data.encoded(table, columns, X, y))
 
 
 def read_source(path: Path, stack: ExitStack, *, ngrams: int, **options: Any) -> Source:
     """Read a file once. Its rows can be read again until `stack` closes."""
-    with _data.opened_to_learn(path, **options) as (file, chosen):
+    with _files.opened_to_learn(path, **options) as (file, chosen):
         if isinstance(file, Path):
             return _libsvm_source(file, stack)
         source = _table_source(file, options["label"], chosen, stack)

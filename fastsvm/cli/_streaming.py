@@ -8,11 +8,11 @@ import click
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
-from tqdm import tqdm
 
 from fastsvm._control import RunControl, warn_unconverged
 from fastsvm._input import class_weights, take
 from fastsvm._parameters import NON_NEGATIVE, NONE, check_parameters, integer_from
+from fastsvm.cli._output import progress
 from fastsvm.cli._recipes import RECIPES
 from fastsvm.cli._sources import Source
 from fastsvm.io import TableEncoder
@@ -22,13 +22,11 @@ EPOCHS = 5
 STOPPING_RULES = ("tol", "n_iter_no_change", "early_stopping", "validation_fraction")
 
 
-def check_usage(model: str, fixed: Mapping[str, Any], others: Mapping[str, Any]) -> None:
-    """Refuse what would need all the rows at once; `others` are such options, by name."""
+def check_usage(model: str, fixed: Mapping[str, Any]) -> None:
+    """Refuse what would need all the rows at once."""
     if not RECIPES[model].streams:
         names = ", ".join(name for name, recipe in RECIPES.items() if recipe.streams)
         raise click.UsageError(f"{model} needs all the rows at once; --stream takes {names}.")
-    if given := [name for name, value in others.items() if value]:
-        raise click.UsageError(f"--{given[0]} does not go with --stream.")
     if given := [name for name in STOPPING_RULES if fixed.get(name)]:
         raise click.UsageError(f"{given[0]} does not go with --stream, which runs max_iter epochs.")
 
@@ -51,7 +49,7 @@ def fit(
     lots = (lot for _ in range(n_epochs) for lot in source.spool.lots(random))
     total = n_epochs * source.spool.n_lots
     with _balanced(estimator, source):
-        for done, (X, y) in enumerate(tqdm(lots, "Training", total, leave=False, disable=None), 1):
+        for done, (X, y) in enumerate(progress(lots, "Training", total), 1):
             if random is not None:
                 order = random.permutation(len(y))
                 X, y = take(X, order), y[order]

@@ -7,7 +7,7 @@ from fastsvm._lazy import export_lazily
 if TYPE_CHECKING:
     from fastsvm.io._archive import load as load
     from fastsvm.io._archive import save as save
-    from fastsvm.io._encoders import SvmlightColumns as SvmlightColumns
+    from fastsvm.io._columns import SvmlightColumns as SvmlightColumns
     from fastsvm.io._encoders import TableEncoder as TableEncoder
     from fastsvm.io._liblinear import load_liblinear_model as load_liblinear_model
     from fastsvm.io._liblinear import save_liblinear_model as save_liblinear_model
@@ -22,7 +22,8 @@ else:
         globals(),
         {
             "._archive": "load save",
-            "._encoders": "SvmlightColumns TableEncoder",
+            "._columns": "SvmlightColumns",
+            "._encoders": "TableEncoder",
             "._liblinear": "load_liblinear_model save_liblinear_model",
             "._libsvm": "load_libsvm_model save_libsvm_model",
             "._svmlight": "dump_svmlight_file iter_svmlight_file load_svmlight_file "

@@ -19,7 +19,7 @@ from sklearn.utils import get_tags
 from fastsvm._input import MAX_COLUMNS
 from fastsvm._parameters import check_parameters
 from fastsvm._sparse import is_canonical
-from fastsvm.io._encoders import SvmlightColumns, TableEncoder
+from fastsvm.io import SvmlightColumns, TableEncoder
 from fastsvm.multiclass import OneVsOneClassifier
 from fastsvm.multiclass._wrapper import Wrapper
 from fastsvm.svm._ensemble import Ensemble

@@ -1,24 +1,25 @@
-"""First steps of a pipeline, which remember how a model's data file was laid out."""
+"""The first step of a pipeline for tables, which remembers their columns and encodes them."""
 
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_is_fitted
 
 import fastsvm
 from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing
-from fastsvm._input import as_items
-from fastsvm._typing import Array, Floats, Matrix, MatrixLike
-from fastsvm.io._cells import CATEGORY, MISSING, NUMBER, TEXT, key_of, listed, match_names
+from fastsvm._input import require_fitted
+from fastsvm._scores import all_finite
+from fastsvm._sparse import dense
+from fastsvm._typing import Array, Floats
+from fastsvm.io._cells import CATEGORY, MISSING, NUMBER, TEXT, NameIndex, key_of, listed
+from fastsvm.io._survey import Survey, as_texts, distinct, usual_spellings
 
 N_BINS = 10
 MAX_DENSE_GROWTH = 4  # columns made for each column given, up to which the result is an array
@@ -26,55 +27,9 @@ MIN_ROWS_TO_WARN = 20  # of unseen categories; in fewer, they may be chance
 ABSENT, UNSEEN = "(missing)", "(unseen)"
 
 
-class SvmlightColumns(TransformerMixin, BaseEstimator):
-    """Gives rows from a LIBSVM file the width of the training file, by padding or cutting.
-
-    `zero_based` records how that file was numbered, and `dense` asks for an array.
-    """
-
-    zero_based: bool
-    dense: bool
-
-    def __init__(self, *, zero_based: bool = False, dense: bool = False) -> None:
-        rules.store_parameters(locals())
-
-    def fit(self, X: MatrixLike, y: Any = None) -> Self:
-        self.width_ = int(np.shape(X)[1])
-        return self
-
-    def transform(self, X: MatrixLike) -> Matrix:
-        check_is_fitted(self, "width_")
-        X = sp.csr_matrix(as_items(X))[:, : self.width_]
-        X.resize(X.shape[0], self.width_)
-        return X.toarray() if self.dense else X
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Each column's index in the file."""
-        return (np.arange(self.width_) + (not self.zero_based)).astype(str).astype(object)
-
-
-def _distinct(column: Any) -> tuple[Array, list[str]]:
-    """Each row's place in a list of the column's values, as text."""
-    places, values = column.factorize(use_na_sentinel=False)
-    return places, values.astype(object).fillna("").map(str).tolist()
-
-
-def spellings(
-    column: Any, case_sensitive: bool, counts: Any = None
-) -> tuple[Array, Array, list[str]]:
-    """A column's values, each row's place among them, and the rarer spellings merged into them.
-
-    Each row counts once, or as often as `counts` says.
-    """
-    places, values = _distinct(column)
-    keys = [key_of(value, case_sensitive) for value in values]
-    usual = {keys[k]: values[k] for k in np.bincount(places, counts).argsort(kind="stable")}
-    names, merged = np.unique(np.array([usual[key] for key in keys], object), return_inverse=True)
-    return names, merged[places], sorted(set(values) - set(names))
-
-
-def _texts(column: Any) -> list[str]:
-    return list(column.fillna("").map(str).tolist())
+class Rows(NamedTuple):
+    numbers: Floats
+    words: dict[str, Any]  # the columns of categories and of text, by name
 
 
 def _one_hot(codes: Array, size: int) -> Any:
@@ -147,35 +102,34 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @all_or_nothing
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         rules.check_parameters(self, self._rules)
-        if self._names(TEXT) and not self.one_hot:
-            raise ValueError(f"This model cannot use the text in {self._names(TEXT)[0]!r}.")
-        table, numbers = self._read(X)
-        self._survey(lambda: [(table, numbers)])
+        if self.names_of(TEXT) and not self.one_hot:
+            raise ValueError(f"This model cannot use the text in {self.names_of(TEXT)[0]!r}.")
+        self._survey([rows := self._read(X)])
         self.edges_ = []
         if self.numbers == "binned":
             deciles = np.arange(1, N_BINS) / N_BINS
-            known = (column[~np.isnan(column)] for column in numbers.T)
+            known = (column[~np.isnan(column)] for column in rows.numbers.T)
             self.edges_ = [np.unique(np.quantile(v if len(v) else 0.0, deciles)) for v in known]
-        self.vectorizers_ = {name: self._vectorizer() for name in self._names(TEXT)}
-        return self._encode(table, numbers, "fit_transform")
+        self.vectorizers_ = {name: self._vectorizer() for name in self.names_of(TEXT)}
+        return self._encode(rows, "fit_transform")
 
     @all_or_nothing
     def refit(self, chunks: Callable[[], Iterable[Any]]) -> Self:
         """After `fit` on a sample, learn all but the deciles from the DataFrames of `chunks()`."""
-        check_is_fitted(self, "categories_")
-        self._survey(lambda: map(self._read, chunks()))
+        require_fitted(self, "categories_")
+        self._survey(map(self._read, chunks()))
         self.vectorizers_ = {
-            name: self._vectorizer_for(_texts(self._read(X)[0][name]) for X in chunks())
-            for name in self._names(TEXT)
+            name: self._vectorizer_for(as_texts(self._read(X).words[name]) for X in chunks())
+            for name in self.names_of(TEXT)
         }
         return self
 
     def transform(self, X: Any) -> Any:
-        check_is_fitted(self, "categories_")
-        return self._encode(*self._read(X), "transform")
+        require_fitted(self, "categories_")
+        return self._encode(self._read(X), "transform")
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        names = [] if self.edges_ else self._names(NUMBER)
+        names = [] if self.edges_ else self.names_of(NUMBER)
         if not self.one_hot:
             return np.array([*names, *self._levels()], object)
         names += [f"{names[k]} is {ABSENT}" for k in self.gaps_ if not self.edges_]
@@ -185,8 +139,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             names += [prefix + term for term in vectorizer.get_feature_names_out()]
         return np.array(names, object)
 
-    def _names(self, kind: str) -> list[str]:
-        return [name for name in self.kinds if self.kinds[name] == kind]
+    def names_of(self, kind: str) -> list[str]:
+        """The columns of one kind."""
+        return [name for name, own in self.kinds.items() if own == kind]
 
     def _key(self, value: str) -> str:
         key = key_of(value, self.case_sensitive)
@@ -215,46 +170,36 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         return vectorizer
 
-    def _survey(self, parts: Callable[[], Iterable[tuple[Any, Floats]]]) -> None:
-        """Learn the categories, gaps and scale from parts of a table, as `_read` gives them."""
-        import pandas as pd
-
-        tallies, n_rows = {name: Counter[str]() for name in self._names(CATEGORY)}, 0
-        sums, counts = np.zeros((2, len(self._names(NUMBER))))
-        for table, numbers in parts():
-            for name, tally in tallies.items():
-                places, values = _distinct(table[name])
-                for value, count in zip(values, np.bincount(places).tolist(), strict=True):
-                    tally[value] += count
-            present = ~np.isnan(numbers)
-            sums += numbers.sum(axis=0, where=present)
-            counts += present.sum(axis=0)
-            n_rows += len(table)
+    def _survey(self, parts: Iterable[Rows]) -> None:
+        """Learn the categories, gaps and scales."""
+        survey = Survey(len(numeric := self.names_of(NUMBER)), self.names_of(CATEGORY))
+        for rows in parts:
+            survey.add(*rows)
         self.categories_, self.respelt_ = {}, {}
-        for name, tally in tallies.items():
-            column, often = pd.Index(list(tally), object), list(tally.values())
-            usual, _, self.respelt_[name] = spellings(column, self.case_sensitive, often)
-            self.categories_[name] = sorted({self._key(value): value for value in usual}.values())
-        self.gaps_, self.means_ = np.flatnonzero(counts < n_rows), sums / counts.clip(1)
-        self.scaler_ = None
-        if self.numbers == "scaled" and len(sums):
-            self.scaler_ = StandardScaler()
-            for _, numbers in parts():
-                self.scaler_.partial_fit(np.where(np.isnan(numbers), self.means_, numbers))
+        for name, tally in survey.tallies.items():
+            usual = set(usual_spellings(tally, self.case_sensitive).values())
+            self.respelt_[name] = sorted(tally.keys() - usual)
+            self.categories_[name] = sorted({self._key(v): v for v in sorted(usual)}.values())
+        self.gaps_, self.means_ = np.flatnonzero(survey.counts < survey.n_rows), survey.means
+        self.scales_ = survey.scales() if self.numbers == "scaled" else None
+        if self.scales_ is not None and not (finite := np.isfinite(self.scales_)).all():
+            name = numeric[finite.argmin()]
+            raise ValueError(f"The column {name!r} has infinity, or numbers too large to scale.")
 
-    def _read(self, X: Any) -> tuple[Any, Floats]:
-        """The columns under the names in `kinds`, and the numeric ones as an array."""
+    def _read(self, X: Any) -> Rows:
         import pandas as pd
 
         table = pd.DataFrame(X)
-        places = match_names(self.kinds, table.columns, "X", self.case_sensitive)
-        table = table.iloc[:, places].set_axis(list(self.kinds), axis=1)
-        return table, table[self._names(NUMBER)].to_numpy(np.float64, na_value=np.nan)
+        index = NameIndex(table.columns.tolist(), "X", self.case_sensitive)
+        numbers = table.iloc[:, index.places(self.names_of(NUMBER))]
+        others = self.names_of(CATEGORY) + self.names_of(TEXT)
+        words = dict(zip(others, (table.iloc[:, k] for k in index.places(others)), strict=True))
+        return Rows(numbers.to_numpy(np.float64, na_value=np.nan), words)
 
     def _levels(self) -> dict[str, list[str]]:
         """The name of each bin and category, by column."""
         bins = {}
-        for name, edges in zip(self._names(NUMBER), self.edges_, strict=False):
+        for name, edges in zip(self.names_of(NUMBER), self.edges_, strict=False):
             ends = [f"{edge:.6g}" for edge in (-np.inf, *edges, np.inf)]
             if len(set(ends)) < len(ends):
                 ends = list(map(str, (-np.inf, *edges, np.inf)))
@@ -264,17 +209,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             for name, values in self.categories_.items()
         }
 
-    def _codes(self, table: Any, numbers: Floats) -> list[Array]:
+    def _codes(self, rows: Rows) -> list[Array]:
         """Each row's place among the levels of each column, or -1."""
         codes = [
             np.where(np.isnan(column), len(edges) + 1, edges.searchsorted(column))
-            for column, edges in zip(numbers.T, self.edges_, strict=False)
+            for column, edges in zip(rows.numbers.T, self.edges_, strict=False)
         ]
         for name, known in self.categories_.items():
             place = {self._key(value): k for k, value in enumerate(known)}
-            places, values = _distinct(table[name])
+            places, values = distinct(rows.words[name])
             codes.append(np.array([place.get(self._key(value), -1) for value in values])[places])
-            if len(table) >= MIN_ROWS_TO_WARN and np.mean(codes[-1] < 0) > 0.5:
+            if len(places) >= MIN_ROWS_TO_WARN and np.mean(codes[-1] < 0) > 0.5:
                 warnings.warn(
                     f"Most rows have a {name!r} that training never saw: there are "
                     f"{listed(values, 3)} where it had {listed(known, 3)}.",
@@ -282,26 +227,39 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 )
         return codes
 
-    def _encode(self, table: Any, numbers: Floats, method: str) -> Any:
-        codes = list(zip(self._levels().items(), self._codes(table, numbers), strict=True))
+    def _encode(self, rows: Rows, method: str) -> Any:
+        levels, codes = self._levels(), self._codes(rows)
         if not self.one_hot:
-            columns = {name: np.array([*some, UNSEEN], object)[at] for (name, some), at in codes}
-            numbers = self.scaler_.transform(numbers) if self.scaler_ else numbers
-            return type(table)(dict(zip(self._names(NUMBER), numbers.T, strict=True)) | columns)[
-                self.get_feature_names_out()
-            ]
-        blocks = [] if self.edges_ else self._numeric_blocks(numbers)
-        blocks += [_one_hot(at, len(some)) for (_, some), at in codes]
+            return self._as_frame(rows.numbers, levels, codes)
+        blocks = [] if self.edges_ else self._numeric_blocks(rows.numbers)
+        blocks += map(_one_hot, codes, map(len, levels.values()))
         for name, vectorizer in self.vectorizers_.items():
-            blocks.append(getattr(vectorizer, method)(_texts(table[name])))
+            blocks.append(getattr(vectorizer, method)(as_texts(rows.words[name])))
         if len(blocks := [block for block in blocks if block.shape[1]]) == 1:
             return blocks[0]
         if sum(block.shape[1] for block in blocks) <= MAX_DENSE_GROWTH * len(self.kinds):
-            return np.hstack([block.toarray() if sp.issparse(block) else block for block in blocks])
+            return np.hstack([dense(block, "X") for block in blocks])
         return sp.hstack(list(map(sp.csr_matrix, blocks)), format="csr")
 
-    def _numeric_blocks(self, numbers: Floats) -> list[Any]:
-        gaps = np.isnan(numbers)
-        numbers = np.where(gaps, self.means_, numbers)
-        numbers = self.scaler_.transform(numbers, copy=False) if self.scaler_ else numbers
-        return [np.ascontiguousarray(numbers), gaps[:, self.gaps_]]
+    def _as_frame(self, numbers: Floats, levels: dict[str, list[str]], codes: list[Array]) -> Any:
+        import pandas as pd
+
+        columns = zip(levels.items(), codes, strict=True)
+        words = {name: np.array([*some, UNSEEN], object)[at] for (name, some), at in columns}
+        frames = [pd.DataFrame(words, dtype=object)] if words else []
+        if not self.edges_:
+            frames.insert(0, pd.DataFrame(self._scaled(numbers), columns=self.names_of(NUMBER)))
+        return pd.concat(frames, axis=1)
+
+    def _scaled(self, numbers: Floats) -> Floats:
+        if self.scales_ is None:
+            return numbers
+        scaled: Floats = np.subtract(numbers, self.means_, order="C")
+        return np.divide(scaled, self.scales_, out=scaled)
+
+    def _numeric_blocks(self, numbers: Floats) -> list[Array]:
+        """The numbers with their gaps filled, and where those were."""
+        filled = (
+            numbers if all_finite(numbers) else np.where(np.isnan(numbers), self.means_, numbers)
+        )
+        return [np.ascontiguousarray(self._scaled(filled)), np.isnan(numbers[:, self.gaps_])]

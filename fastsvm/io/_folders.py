@@ -23,6 +23,7 @@ class TextFolder:
     def __init__(self, path: Path, spelling: _cells.Spelling) -> None:
         self.where, self.names, self.notes = str(path), ["text", "label", "file"], list[str]()
         self.features, self.spelling, self._path = ["text"], spelling, path
+        self.index = _cells.NameIndex(self.names, self.where)
         self._files = [file.relative_to(path) for file in _visible_files(path)]
         if not self._files:
             raise ValueError(f"{path} has no files.")
@@ -36,7 +37,7 @@ class TextFolder:
     def chunks(self, kinds: Mapping[str, str], n_rows: int | None = None) -> Iterator[Any]:
         """DataFrames with a row for each file, by name. A file in no subfolder has no label."""
         cells = [self._read, lambda file: "".join(file.parts[:-1][:1]), str]
-        places = _cells.match_names(kinds, self.names, self.where)
+        places = self.index.places(kinds)
         n_rows = n_rows or len(self._files)
         for start in range(0, len(self._files), n_rows):
             files = self._files[start : start + n_rows]

@@ -1,17 +1,16 @@
-"""Where a delimited file's table starts, and what separates its cells.
-
-DuckDB's own guess passes over rows that do not fit it, so it is told all this instead.
-"""
+"""Where a delimited file's table starts, and what separates its cells."""
 
 import csv
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
-from fastsvm.io._cells import LIKE_NUMBER, NUMBER, filled, kind_of
+from fastsvm.io._cells import LIKE_NUMBER, NUMBER, filled, is_missing, kind_of
 
 SEPARATORS = "\t;|,"
+UNIT = re.compile(r"|[-–—]|\(\D.*\)|\[\D.*\]").fullmatch
 
 
 class Layout(NamedTuple):
@@ -28,7 +27,7 @@ class Record(NamedTuple):
 
     @property
     def n_filled(self) -> int:
-        return sum(map(bool, self.cells))
+        return len(self.cells) - self.cells.count("")
 
 
 def _records(lines: list[str], separator: str) -> list[Record]:
@@ -36,8 +35,8 @@ def _records(lines: list[str], separator: str) -> list[Record]:
     records = [Record([], 0, 0)]
     with suppress(csv.Error):  # a very long cell ends the sample
         for cells in reader:
-            records.append(Record([c.strip() for c in cells], records[-1].end, reader.line_num))
-    return [record for record in records if record.n_filled]
+            records.append(Record([*map(str.strip, cells)], records[-1].end, reader.line_num))
+    return [record for record in records if any(record.cells)]
 
 
 def _usual_width(records: list[Record]) -> tuple[int, int]:
@@ -48,9 +47,10 @@ def _usual_width(records: list[Record]) -> tuple[int, int]:
 
 def _likeliest_separator(lines: list[str]) -> str:
     """The one that gives most lines the same width; of equals, the one that gives more cells."""
-    fits = {
-        mark: _usual_width(_records(lines, mark)) for mark in SEPARATORS if mark in "".join(lines)
-    }
+    text = "".join(lines)
+    if (marks := [mark for mark in SEPARATORS if mark in text]) == [","]:
+        return ","
+    fits = {mark: _usual_width(_records(lines, mark)) for mark in marks}
     fits = {mark: fit for mark, fit in fits.items() if fit[1] > 1}
     if "," in fits and not re.search(r"\D,|,\D", lines[-1]):  # they may all be decimal commas
         fits[","] = fits[","][0], 0
@@ -59,16 +59,28 @@ def _likeliest_separator(lines: list[str]) -> str:
 
 def _looks_like_data(first: list[str], rows: list[list[str]]) -> bool:
     """Whether more cells of a first row recur below it than stand out as names."""
-    n_numbers = n_recurring = n_names = 0
-    for cell, *below in zip(first, *rows, strict=True):
-        counts = filled(below)
-        if LIKE_NUMBER(cell):
-            n_numbers += 1
-        elif cell in counts:
-            n_recurring += 1
-        elif filled([cell]):
-            n_names += kind_of(counts) == NUMBER or 2 * len(counts) <= counts.total()
-    return n_recurring >= n_names and n_recurring + n_numbers > 0
+    columns = zip(*rows, strict=True) if rows else [()] * len(first)
+    words = [pair for pair in zip(first, columns, strict=True) if not LIKE_NUMBER(pair[0])]
+    n_recurring = sum(cell in below and not is_missing(cell) for cell, below in words)
+    if not n_recurring and len(words) == len(first):
+        return False
+    names = (cell for cell, below in words if _stands_out(cell, below))
+    return not list(islice(names, n_recurring, n_recurring + 1))
+
+
+def _stands_out(cell: str, below: tuple[str, ...]) -> bool:
+    """Whether a word is unlike the cells below it, which are numbers or a few other words."""
+    if cell in below or is_missing(cell):
+        return False
+    counts = filled(Counter(below).items())
+    return kind_of(counts) == NUMBER or 2 * len(counts) <= counts.total()
+
+
+def _refuse_units(records: list[Record], where: str) -> None:
+    """Among numbers a dash is a gap, so a row of units could pass for a row of data."""
+    if [all(map(UNIT, record.cells)) for record in records[:2]] == [True, False]:
+        line = records[0].start + 1
+        raise ValueError(f"{where}, line {line} looks like a row of units, not data; remove it.")
 
 
 def find_layout(lines: list[str], where: str, separator: str | None, header: bool | None) -> Layout:
@@ -86,7 +98,8 @@ def find_layout(lines: list[str], where: str, separator: str | None, header: boo
     above = [record for record in records if record.start < first.start]
     if header is False and not above:
         return Layout(separator, [f"column{k + 1}" for k in range(width)], first.start, first.start)
-    rows = [record.cells for record in table if record.start > first.start]
+    below = [record for record in table if record.start > first.start]
+    rows = [record.cells for record in below]
     if not header and (header is False or _looks_like_data(first.cells, rows)):
         if above:
             raise ValueError(
@@ -97,4 +110,5 @@ def find_layout(lines: list[str], where: str, separator: str | None, header: boo
             f"{where}, line {first.start + 1} looks like data, not the names of columns, or is "
             "repeated below. Say which with --header or --no-header."
         )
+    _refuse_units(below, where)
     return Layout(separator, first.cells, first.start, first.end)

@@ -13,14 +13,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _core, _parse
+from fastsvm._input import MAX_COLUMNS
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix
-from fastsvm.io._streams import in_order
+from fastsvm.io._streams import Pile, in_order
 
 BLOCK_BYTES = 1 << 18  # a block and its arrays stay in the second-level cache
 BLOCK_ENTRIES = 1 << 16  # written at a time
-MAX_SPARE = 1 << 25  # items that an array may grow by, beyond doubling
 MAX_LINE_BYTES = 1 << 30
-MAX_COLUMNS = 2**28
 CAUSES = {
     "label": "the label {!r} is not a number",
     "query": "{!r} is not qid: and a whole number",
@@ -135,19 +135,11 @@ class Reader:
 
     def join(self, blocks: Iterable[Block]) -> Block:
         """One block of all, which never holds more than one of its arrays twice."""
-        dtypes = np.float64, np.intc, np.int64, np.intc, self.dtype, np.intc
-        wholes, sizes = [np.empty(0, dtype) for dtype in dtypes], [0] * len(dtypes)
+        piles = list(map(Pile, (np.float64, np.intc, np.int64, np.intc, self.dtype, np.intc)))
         for block in blocks:
-            for k, part in enumerate(block):
-                start, end = sizes[k], sizes[k] + len(part)
-                if end > len(wholes[k]):  # room that is never written costs nothing
-                    longer = np.empty(2 * end + min(64 * end, MAX_SPARE), dtypes[k])
-                    longer[:start] = wholes[k][:start]
-                    wholes[k] = longer
-                wholes[k][start:end], sizes[k] = part, end
-        for whole, size in zip(wholes, sizes, strict=True):
-            whole.resize(size, refcheck=False)
-        return Block(*wholes)
+            for pile, part in zip(piles, block, strict=True):
+                pile.add(part)
+        return Block(*(pile.whole() for pile in piles))
 
     def _error(self, line: int, cause: str) -> ValueError:
         return ValueError(f"{self.name}, line {self.line + line}: {cause}.")
@@ -193,8 +185,13 @@ class Reader:
 
 
 def write_text(stream: Any, text: Any) -> None:
-    """Write bytes to a binary or a text stream."""
-    stream.write(bytes(text).decode() if isinstance(stream, io.TextIOBase) else memoryview(text))
+    """Write bytes to a binary or a text stream, in pieces so that Ctrl-C can stop a compressor."""
+    view = memoryview(text)
+    if isinstance(stream, io.TextIOBase):
+        stream.write(str(view, "utf-8"))
+        return
+    for start in range(0, len(view), BLOCK_BYTES):
+        stream.write(view[start : start + BLOCK_BYTES])
 
 
 def write_rows(
@@ -223,4 +220,19 @@ def write_rows(
         )
 
     for text in in_order(format_rows, pairwise(edges), n_jobs):
+        write_text(stream, text)
+
+
+def write_csv(stream: Any, X: Matrix, labels: Floats) -> None:
+    """Write a header, and then each row's label and all its numbers."""
+    names = ["label", *(f"x{k + 1}" for k in range(X.shape[1]))]
+    write_text(stream, ",".join(names).encode() + b"\n")
+    height = 1 + BLOCK_ENTRIES // len(names)
+
+    def format_rows(start: int) -> Array:
+        rows = slice(start, start + height)
+        cells = np.column_stack([labels[rows], dense(X[rows], "X")])
+        return _parse.format_cells(np.ascontiguousarray(cells, np.float64))
+
+    for text in in_order(format_rows, range(0, len(labels), height), None):
         write_text(stream, text)

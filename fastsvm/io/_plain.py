@@ -21,7 +21,7 @@ from fastsvm.svm._ensemble import Ensemble
 
 # Besides the public estimators. Estimators are stored by attribute, and the rest by argument.
 _OTHER_CLASSES = {
-    "fastsvm.io._encoders": "SvmlightColumns TableEncoder",
+    "fastsvm.io": "SvmlightColumns TableEncoder",
     "fastsvm.multiclass._wrapper": "ConstantMember",
     "fastsvm.svm._formula_model": "FormulaModel",
     "fastsvm.svm._given": "PrecomputedModel",

@@ -1,4 +1,4 @@
-"""Opening files to read and write, and working on their blocks in parallel."""
+"""Opening files to read and write; working on their blocks in parallel, and joining the results."""
 
 import bz2
 import gzip
@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from fastsvm._atomic import replacing
 from fastsvm._resources import resolve_n_jobs
+from fastsvm._typing import Array
 
 File: TypeAlias = str | bytes | os.PathLike[str] | int | IO[Any]
 Item = TypeVar("Item")
@@ -28,6 +31,7 @@ COMPRESSORS: dict[str, Callable[..., Any]] = {
 }
 SERIAL_ITEMS = 10  # a file of so few blocks is not worth the memory that threads take
 MAX_THREADS = 8  # one thread moves all the blocks, and cannot keep more than these busy
+MAX_SPARE = 1 << 25  # items that a pile may grow by, beyond doubling
 
 
 def path_of(file: File) -> Path | None:
@@ -83,13 +87,20 @@ def writing(file: File) -> Iterator[Any]:
 
 
 def in_order(
-    job: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+    job: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None,
+    n_serial: int = SERIAL_ITEMS,
 ) -> Iterator[Result]:
-    """`map(job, items)`, with threads working a few items ahead."""
+    """`map(job, items)`, with threads working a few items ahead after the first `n_serial`."""
     items = iter(items)
-    n_threads = min(resolve_n_jobs(n_jobs), MAX_THREADS)
-    yield from map(job, islice(items, SERIAL_ITEMS if n_threads > 1 else None))
-    pending: deque[Future[Result]] = deque()
+    yield from map(job, islice(items, n_serial))
+    if not (following := list(islice(items, 1))):
+        return
+    items, pending = chain(following, items), deque[Future[Result]]()
+    if (n_threads := min(resolve_n_jobs(n_jobs), MAX_THREADS)) == 1:
+        yield from map(job, items)
+        return
     with ThreadPoolExecutor(n_threads, "fastsvm") as pool:
         for item in items:
             pending.append(pool.submit(job, item))
@@ -97,3 +108,26 @@ def in_order(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+class Pile:
+    """Arrays laid end to end as they come, so that the whole is never held twice.
+
+    A `generous` pile seldom moves, since it takes much spare room. That costs only address space.
+    """
+
+    def __init__(self, dtype: Any, *, generous: bool = True) -> None:
+        self._room, self._size, self._generous = np.empty(0, dtype), 0, generous
+
+    def add(self, part: Array) -> None:
+        start, end = self._size, self._size + len(part)
+        if end > len(self._room):
+            spare = min(64 * end, MAX_SPARE) if self._generous else 0
+            longer = np.empty(2 * end + spare, self._room.dtype)
+            longer[:start] = self._room[:start]
+            self._room = longer
+        self._room[start:end], self._size = part, end
+
+    def whole(self) -> Array:
+        self._room.resize(self._size, refcheck=False)
+        return self._room

@@ -5,34 +5,27 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from fastsvm import _parameters as rules
+from fastsvm import _sklearn
 from fastsvm._core import NUMBERS
+from fastsvm._input import MAX_COLUMNS, as_indicator, as_items
 from fastsvm._sparse import dense
-from fastsvm._typing import Array, MatrixLike
-from fastsvm.io._lines import MAX_COLUMNS, Block, Reader, starts_of, write_rows, write_text
+from fastsvm._typing import Array, Matrix, MatrixLike
+from fastsvm.io._lines import Block, Reader, starts_of, write_rows, write_text
 from fastsvm.io._streams import File, name_of, path_of, reading, writing
 
 RULES = {
     "chunk_rows": rules.integer_from(1),
     "length": rules.integer_from(-1),
-    "n_features": rules.NONE
-    | rules.Rule(
-        f"an integer from 1 to {MAX_COLUMNS:,}",
-        lambda value: rules.integer_from(1).allows(value) and value <= MAX_COLUMNS,
-    ),
+    "n_features": rules.NONE | rules.integer_from(1, MAX_COLUMNS),
     "offset": rules.integer_from(0),
     "zero_based": rules.BOOLEAN | rules.one_of("auto"),
 }
-
-
-def check_options(function: str, **options: Any) -> None:
-    """Hold a function's options to their rules, as an estimator's parameters are."""
-    rules.check_parameters(type(function, (SimpleNamespace,), {})(**options), RULES)
 
 
 def _reader(multilabel: bool, dtype: Any, **options: Any) -> Reader:
@@ -53,9 +46,10 @@ def _warn_if_ambiguous(reader: Reader) -> None:
 def _results(block: Block, reader: Reader) -> list[Any]:
     y: Any = block.labels
     if reader.n_labels is None:
-        labels = y.tolist()
-        y = [tuple(sorted(labels[a:b])) for a, b in pairwise(starts_of(block.label_counts))]
-    return [block.matrix(reader.width, reader.base), y, block.queries][: 2 + bool(reader.query_id)]
+        labels, starts = y.tolist(), starts_of(block.label_counts).tolist()
+        y = [tuple(sorted(labels[start:end])) for start, end in pairwise(starts)]
+    X = block.matrix(reader.width, reader.base)
+    return [X, y, block.queries] if reader.query_id else [X, y]
 
 
 def _load(files: Iterable[File], offset: int, length: int, **options: Any) -> list[Any]:
@@ -111,7 +105,7 @@ def load_svmlight_file(
         Threads. None is every core that the process may use.
     """
     options = dict(locals())
-    check_options("load_svmlight_file", **options)
+    rules.check_options("load_svmlight_file", RULES, **options)
     return tuple(_load([options.pop("f")], **options))
 
 
@@ -129,7 +123,7 @@ def load_svmlight_files(
 ) -> list[Any]:
     """`[X1, y1, X2, y2, ...]` with the same columns in all; see `load_svmlight_file`."""
     options = dict(locals())
-    check_options("load_svmlight_files", **options)
+    rules.check_options("load_svmlight_files", RULES, **options)
     if isinstance(files, str | bytes):
         raise TypeError("files must be a list of files; load_svmlight_file reads a single one.")
     return _load(**options)
@@ -173,7 +167,7 @@ def iter_svmlight_file(
     pass over the file finds them.
     """
     options = dict(locals())
-    check_options("iter_svmlight_file", **options)
+    rules.check_options("iter_svmlight_file", RULES, **options)
     del options["f"], options["chunk_rows"]
     return _chunks(f, replace(_reader(**options), name=name_of(f)), chunk_rows)
 
@@ -193,12 +187,32 @@ def _chunks(file: File, reader: Reader, chunk_rows: int) -> Iterator[tuple[Any, 
             yield tuple(_results(reader.join(held), reader))
 
 
+def _matrix(X: MatrixLike) -> Matrix:
+    """Numbers that the writer reads in place, NaN and infinity among them."""
+    X = as_items(X)
+    usual = (type(X) is np.ndarray or sp.issparse(X)) and X.dtype.kind in "biuf"
+    if not (usual and X.ndim == 2 and X.shape[1]):
+        X = _sklearn.check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+    return X if X.dtype.str[1:] in NUMBERS and X.dtype.isnative else X.astype(np.float64)
+
+
+def _column(values: Any) -> Array:
+    usual = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
+    column: Array = values if usual else _sklearn.column_or_1d(values)
+    return column
+
+
+def _queries(query_id: Any, n_rows: int) -> Array:
+    given = _column(query_id)
+    with np.errstate(invalid="ignore"):
+        queries = np.ascontiguousarray(given, np.int64)
+    if len(given) != n_rows or (queries != given).any():
+        raise ValueError(f"query_id must hold a whole number for each of {n_rows} rows.")
+    return queries
+
+
 def _labels(y: Any, n_rows: int, multilabel: bool) -> tuple[Array, Array]:
     """All the labels, and how many each row has."""
-    from sklearn.utils import column_or_1d
-
-    from fastsvm._input import as_indicator
-
     if multilabel and isinstance(y, list) and all(isinstance(row, tuple) for row in y):
         labels, counts = [label for row in y for label in row], np.array([len(row) for row in y])
     elif multilabel:
@@ -206,7 +220,7 @@ def _labels(y: Any, n_rows: int, multilabel: bool) -> tuple[Array, Array]:
             raise ValueError("With multilabel=True, y must be a matrix of 0 and 1, or tuples.")
         labels, counts = Y.indices, np.diff(Y.indptr)
     else:
-        labels = column_or_1d(dense(y, "y"))
+        labels = _column(dense(y, "y"))
         counts = np.ones(len(labels), np.intp)
     if len(counts) != n_rows:
         raise ValueError(f"X has {n_rows} rows and y has {len(counts)}.")
@@ -247,26 +261,15 @@ def dump_svmlight_file(
     n_jobs : int or None, default=None
         Threads. None is every core that the process may use.
     """
-    from sklearn.utils import check_array, column_or_1d
-
-    from fastsvm._input import as_items
-
-    check_options("dump_svmlight_file", n_jobs=n_jobs)
-    if not rules.BOOLEAN.allows(zero_based):
-        raise ValueError(f"zero_based must be True or False, got {zero_based!r}.")
-    X = check_array(as_items(X), accept_sparse="csr", ensure_all_finite=False, input_name="X")
-    if X.dtype.str[1:] not in NUMBERS or not X.dtype.isnative:
-        X = X.astype(np.float64)
+    rules.check_options(
+        "dump_svmlight_file", {"zero_based": rules.BOOLEAN}, zero_based=zero_based, n_jobs=n_jobs
+    )
+    X = _matrix(X)
     labels, counts = _labels(y, X.shape[0], multilabel)
-    if query_id is not None:
-        given = column_or_1d(query_id)
-        with np.errstate(invalid="ignore"):
-            query_id = np.ascontiguousarray(given, np.int64)
-        if len(given) != X.shape[0] or (query_id != given).any():
-            raise ValueError(f"query_id must hold a whole number for each of {X.shape[0]} rows.")
+    queries = None if query_id is None else _queries(query_id, X.shape[0])
     notes = (comment.encode() if isinstance(comment, str) else comment or b"").splitlines()
     if b"\0" in b"".join(notes):
         raise ValueError("The comment contains a NUL byte.")
     with writing(f) as stream:
         write_text(stream, b"".join(b"# %s\n" % note for note in notes))
-        write_rows(stream, X, labels, counts, query_id, zero_based=zero_based, n_jobs=n_jobs)
+        write_rows(stream, X, labels, counts, queries, zero_based=zero_based, n_jobs=n_jobs)
