@@ -1,10 +1,15 @@
 """The wrappers against scikit-learn's, with and without shared kernel values."""
 
+from itertools import combinations
+
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn.multiclass
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import (
     LinearRegression,
@@ -65,12 +70,36 @@ def test_equal_to_scikit_learns_wrappers(wrapper, k, estimator):
 
 
 @each_wrapper
-@pytest.mark.parametrize("estimator", [fastsvm.SVC(gamma=0.3), fastsvm.LinearSVC()], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [fastsvm.SVC(gamma=0.3), fastsvm.SVC(), fastsvm.LinearSVC()], ids=str
+)
 def test_members_keep_their_own_settings(wrapper, estimator, capsys):
     model = wrapper(estimator, n_jobs=1, verbose=True).fit(*clusters(k=3))
     assert "100%" in capsys.readouterr().err
     assert all(member.get_params() == estimator.get_params() for member in model.estimators_)
     assert (estimator.n_jobs, estimator.verbose) == (None, False)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array, pd.DataFrame])
+def test_pairs_side_by_side_are_the_pairs_fitted_alone(storage):
+    X, y = clusters(1600, 8, k=4)
+    weights = np.arange(len(y)) % 3
+    estimator = fastsvm.SVC(probability=True, random_state=np.random.RandomState(3))
+    model = fastsvm.OneVsOneClassifier(estimator, n_jobs=3).fit(storage(X), y, weights)
+    for member, pair in zip(model.estimators_, combinations(range(4), 2), strict=True):
+        rows = np.isin(y, pair)
+        alone = clone(estimator).fit(storage(X[rows]), y[rows] == pair[1], weights[rows])
+        assert vars(member).keys() == vars(alone).keys()
+        assert member.gamma_ == alone.gamma_
+        assert_array_equal(member.predict_proba(X), alone.predict_proba(X))
+
+
+def test_pairs_side_by_side_share_a_clock_and_a_warning():
+    X, y = clusters(4000, 12, k=4, gap=0.01)
+    with pytest.warns(ConvergenceWarning, match="6 of 6 problems.*max_time") as seen:
+        model = fastsvm.OneVsOneClassifier(fastsvm.SVC(C=1e4, max_time=1e-9)).fit(X, y)
+    assert len(seen) == 1
+    assert np.isfinite(model.decision_function(X[:9])).all()
 
 
 @each_wrapper
@@ -134,7 +163,9 @@ def test_predictions_follow_probabilities(estimator):
 
 
 @each_wrapper
-@pytest.mark.parametrize("estimator", [fastsvm.SVC(gamma=0.3, tol=1e-8), GaussianNB()], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [fastsvm.SVC(gamma=0.3, tol=1e-8), fastsvm.SVC(tol=1e-8), GaussianNB()], ids=str
+)
 def test_a_class_without_weight_is_as_if_absent(wrapper, estimator):
     X, y = clusters(120, k=4)
     weights = np.arange(120) % 3 * (y != 2)

@@ -20,12 +20,13 @@ from fastsvm._input import (
     take,
 )
 from fastsvm._parameters import check_parameters, store_parameters
-from fastsvm._remote import suited_to
+from fastsvm._remote import RemoteRows, suited_to
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm._voting import pair_list, standings
 from fastsvm.linear_model._ensemble import LinearEnsemble, shares_passes
 from fastsvm.multiclass._wrapper import RULES, Call, Wrapper, members_have
-from fastsvm.svm._ensemble import can_share, fit_ensemble
+from fastsvm.svm._ensemble import can_share, fit_ensemble, scales_gamma
+from fastsvm.svm._side_by_side import fit_pairs
 
 
 class OneVsOneClassifier(Wrapper):
@@ -63,6 +64,10 @@ class OneVsOneClassifier(Wrapper):
             positive = [partial(np.equal, second) for _, second in pairs]
             fit_all = suited_to(X, fit_ensemble)
             return self._fit_together(fit_all, X, codes, positive, sample_weight, pairs=pairs)
+        if scales_gamma(self.estimator) and not isinstance(X, RemoteRows):
+            weights = as_weights(sample_weight, len(codes))
+            if np.bincount(codes, weights).all():  # so that no member is a constant
+                return self._fit_together(fit_pairs, X, codes, weights)
         self._train(self._new_members(len(pairs)), "fit", X, codes, sample_weight)
         if all(map(shares_passes, self.estimators_)):
             self._ensemble = LinearEnsemble(self.estimators_, self.n_jobs or self.estimator.n_jobs)

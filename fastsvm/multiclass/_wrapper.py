@@ -117,17 +117,20 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             for member in members
         ]
 
-    def _fit_together(
-        self, fit_all: Callable[..., Ensemble | LinearEnsemble], *data: Any, **options: Any
-    ) -> Self:
-        """Our own `n_jobs` and `verbose` rule a shared fit, but the members do not keep them."""
+    def _fit_together(self, fit_all: Callable[..., Any], *data: Any, **options: Any) -> Self:
+        """Our own `n_jobs` and `verbose` rule a shared fit, but the members do not keep them.
+
+        `fit_all` returns an ensemble, or a list of members that must be scored one by one.
+        """
         names = [name for name in ("n_jobs", "verbose") if getattr(self, name)]
         estimator = copy(self.estimator)
         vars(estimator).update({name: getattr(self, name) for name in names})
-        ensemble = fit_all(estimator, *data, **options)
-        for member in ensemble.members:
+        fitted = fit_all(estimator, *data, **options)
+        members: list[Any]
+        members, ensemble = (fitted, None) if isinstance(fitted, list) else (fitted.members, fitted)
+        for member in members:
             vars(member).update({name: getattr(self.estimator, name) for name in names})
-        self._adopt(ensemble.members, ensemble)
+        self._adopt(members, ensemble)
         return self
 
     def _fit_members(self, X: Any, call_for: Callable[[int, Any], Call], total: int) -> list[Any]:

@@ -21,7 +21,7 @@ from fastsvm.svm._classifier import KernelClassifier
 from fastsvm.svm._machine import KernelMachine
 from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import Plan, make_plan
-from fastsvm.svm._problems import Piece, Table, Weighting, tabulate
+from fastsvm.svm._problems import Piece, Table, Weighting, stops, tabulate
 from fastsvm.svm._training import Space, Training
 
 TABLE_COST = 5.0  # cycles a value, above which looking inner products up beats computing them
@@ -133,7 +133,7 @@ class CrossValidation:
         scores = np.empty((finished, len(self.folds)))
         for f, fold in enumerate(self.folds):
             models = [tabulate([path[c] for path in paths[f]]) for c in range(finished)]
-            self.outcomes += [stop for model in models for stop in model.stops()]
+            self.outcomes += [stop for model in models for stop in stops(model.records)]
             if self._needs_models:
                 scores[:, f] = self._score_models(space, gamma, machines, fold, models)
             else:

@@ -17,7 +17,7 @@ from fastsvm.svm._estimators import SVC, NuSVC
 from fastsvm.svm._machine import warn_of_early_stops
 from fastsvm.svm._model import Choose, KernelModel
 from fastsvm.svm._plan import KERNELS_WITH_GAMMA
-from fastsvm.svm._problems import Piece, Problems, Weighting, tabulate
+from fastsvm.svm._problems import Piece, Problems, Weighting, stops, tabulate
 
 Pairs = Sequence[tuple[int, int]]
 
@@ -45,8 +45,13 @@ def can_share(estimator: Any, *, by_pairs: bool) -> bool:
     """Whether clones of `estimator` would all have the same kernel on the same rows."""
     if type(estimator) not in (SVC, NuSVC):
         return False
-    own_gamma = estimator.gamma == "scale" and estimator.kernel in KERNELS_WITH_GAMMA
-    return not (by_pairs and (own_gamma or estimator.kernel == "precomputed"))
+    return not (by_pairs and (scales_gamma(estimator) or estimator.kernel == "precomputed"))
+
+
+def scales_gamma(estimator: Any) -> bool:
+    """Whether `estimator` is a kernel classifier whose γ depends on its rows."""
+    ours = type(estimator) in (SVC, NuSVC)
+    return ours and estimator.gamma == "scale" and estimator.kernel in KERNELS_WITH_GAMMA
 
 
 def fit_ensemble(
@@ -82,7 +87,7 @@ def fit_ensemble(
             training.team, space.kernel, training.limits, solve, reused=weighting.folds is not None
         )
     table = tabulate([piece for piece, _ in solved])
-    warn_of_early_stops(type(template).__name__, table.stops())
+    warn_of_early_stops(type(template).__name__, stops(table.records))
     terms, members = problems.terms(table, spread=True), [copy(template) for _ in positive]
     for index, (own_terms, (_, factors)) in enumerate(zip(terms.by_score(), solved, strict=True)):
         labels = Labels(np.arange(2), positive[index](keys).astype(np.int8), factors)

@@ -26,7 +26,7 @@ from fastsvm.svm._dual import Solution, Start
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
-from fastsvm.svm._problems import Piece, Problems, Starts, Table, Terms, Weighting, tabulate
+from fastsvm.svm._problems import Piece, Problems, Starts, Table, Terms, Weighting, stops, tabulate
 from fastsvm.svm._training import Space, Training, is_built_in
 
 Targets = TypeVar("Targets")
@@ -57,21 +57,20 @@ CAUSES = {
 }
 
 
-def warn_of_early_stops(name: str, stops: Sequence[tuple[int, float]]) -> None:
-    """`stops` has the status and the gap of each problem."""
+def warn_of_early_stops(name: str, outcomes: Sequence[tuple[int, float]]) -> None:
+    """`outcomes` has the status and the gap of each problem."""
     for status, cause in CAUSES.items():
-        gaps = [gap for own, gap in stops if own == status]
+        gaps = [gap for own, gap in outcomes if own == status]
         if gaps:
-            where = f" on {len(gaps)} of {len(stops)} problems" if len(stops) > 1 else ""
+            where = f" on {len(gaps)} of {len(outcomes)} problems" if len(outcomes) > 1 else ""
             warn_unconverged(
                 f"{name} stopped early{where}, with a KKT gap of {max(gaps):.3g}: {cause}."
             )
 
 
-def _fit_cycles(X: Matrix) -> float:
-    """Roughly the least that a fit costs: some work on each row, and each kernel value once."""
-    n_rows = X.shape[0]
-    return n_rows * (1000 + n_rows * (4 + X.size / n_rows / 32))
+def fit_cycles(X: Matrix, n_rows: int) -> float:
+    """Roughly the least that a fit to `n_rows` of X costs: its rows, and each kernel value once."""
+    return n_rows * (1000 + n_rows * (4 + X.size / X.shape[0] / 32))
 
 
 class KernelLearner:
@@ -105,7 +104,8 @@ class KernelLearner:
         X = self._check_X(X, reset=reset)
         budget = cache_bytes(self.cache_size, self.n_jobs)
         limits = Limits(getattr(self, "tol", 0.0), self.max_iter, budget)
-        cycles = 0 if callable(self.kernel) else _fit_cycles(X)  # it need not be safe in threads
+        # A callable need not be safe to run in threads.
+        cycles = 0 if callable(self.kernel) else fit_cycles(X, X.shape[0])
         n_threads = threads_for(n_fits * cycles, self.n_jobs)
         with control.team(n_threads) as team:
             yield suited_to(X, Training)(X, self.kernel, team, control, limits)
@@ -164,23 +164,30 @@ class KernelMachine(KernelLearner, ABC, Generic[Targets]):
     def _fit(self, X: MatrixLike, y: Any, sample_weight: Any, path: Location, every: float) -> Self:
         checkpoint = None if path is None else Checkpoint(path, every)
         with self._training(X) as training:
-            weights = as_weights(sample_weight, training.n_rows)
-            targets = self._check_targets(y, weights)
-            problems = self._problems(training, targets, weights)
-            weighting = self._weighting(problems, targets, weights)
-            definition, n_problems = self._definition(training, weights), len(problems.jobs)
-            space = training.space(definition, balanced=self._balanced, n_problems=n_problems)
-            starts = self._starts(problems) if self._resumes(targets) else None
-            table = None
-            if checkpoint is None and starts is None:
-                table = self._solve_at_once(training, space, problems, weighting)
-            if table is None:
-                table = self._solve_each(training, space, problems, weighting, starts, checkpoint)
-            training.control.show_gap(table.records["gap"].max())
-        self._adopt(space, targets, problems.terms(table, spread=True), table.records)
+            space, targets, terms, records = self._learn(training, y, sample_weight, checkpoint)
+        self._adopt(space, targets, terms, records)
         if self.fit_status_:
-            warn_of_early_stops(type(self).__name__, table.stops())
+            warn_of_early_stops(type(self).__name__, stops(records))
         return self
+
+    def _learn(
+        self, training: Training, y: Any, sample_weight: Any, checkpoint: Checkpoint | None = None
+    ) -> tuple[Space, Targets, Terms, Array]:
+        """Pose the problems and solve them. The results are those that `_adopt` takes."""
+        weights = as_weights(sample_weight, training.n_rows)
+        targets = self._check_targets(y, weights)
+        problems = self._problems(training, targets, weights)
+        weighting = self._weighting(problems, targets, weights)
+        definition, n_problems = self._definition(training, weights), len(problems.jobs)
+        space = training.space(definition, balanced=self._balanced, n_problems=n_problems)
+        starts = self._starts(problems) if self._resumes(targets) else None
+        table = None
+        if checkpoint is None and starts is None:
+            table = self._solve_at_once(training, space, problems, weighting)
+        if table is None:
+            table = self._solve_each(training, space, problems, weighting, starts, checkpoint)
+        training.control.show_gap(table.records["gap"].max())
+        return space, targets, problems.terms(table, spread=True), table.records
 
     def _starts(self, problems: Problems) -> Starts:
         """Where the last model lies in each of these problems."""

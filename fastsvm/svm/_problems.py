@@ -65,9 +65,10 @@ class Table(NamedTuple):
             solution = Solution(self.coef[own], limit, intercept, norm, outcome, odds)
             yield Piece(self.positions[own], self.units[own], solution)
 
-    def stops(self) -> list[tuple[int, float]]:
-        """The status and the gap with which each problem stopped."""
-        return self.records[["status", "gap"]].tolist()
+
+def stops(records: Array) -> list[tuple[int, float]]:
+    """The status and the gap with which each problem stopped."""
+    return records[["status", "gap"]].tolist()
 
 
 def tabulate(pieces: Sequence[Piece]) -> Table:
