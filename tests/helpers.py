@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -125,6 +126,17 @@ def _shuffled_and_repeated(X):
     return X
 
 
+def _repeated_coo(X):
+    entries = _shuffled_and_repeated(X)
+    rows = np.arange(len(X)).repeat(np.diff(entries.indptr))
+    return sp.coo_array((entries.data[::-1], (rows[::-1], entries.indices[::-1])), X.shape)
+
+
+def _diagonals(X):
+    with warnings.catch_warnings(action="ignore", category=sp.SparseEfficiencyWarning):
+        return sp.dia_array(X)
+
+
 def _unaligned(X):
     buffer = np.empty(X.nbytes + 1, np.uint8)[1:].view(np.float64).reshape(X.shape)
     buffer[:] = X
@@ -138,6 +150,12 @@ def _mapped(X):
         return np.load(file.name, mmap_mode="r")
 
 
+def _mapped_csr(X):
+    X = sp.csr_array(X)
+    X.data, X.indices, X.indptr = map(_mapped, (X.data, X.indices, X.indptr))
+    return X
+
+
 # Each holds small whole numbers exactly.
 STORAGES = {
     "fortran": np.asfortranarray,
@@ -146,15 +164,22 @@ STORAGES = {
     "big-endian": lambda X: X.astype(">f8"),
     "mapped": _mapped,
     "nullable dataframe": lambda X: pd.DataFrame(X).astype("Int64"),
+    "mixed dataframe": lambda X: pd.DataFrame(X).astype({0: "u1", 1: "f4"}),
+    "sparse dataframe": lambda X: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
     "list": np.ndarray.tolist,
     "dataframe": pd.DataFrame,
     "int64 indices": _wide_indices,
     "messy csr": _shuffled_and_repeated,
+    "messy csc": lambda X: _shuffled_and_repeated(X.T).T,
+    "messy coo": _repeated_coo,
+    "mapped csr": _mapped_csr,
+    "dia_array": _diagonals,
+    "sparse f4": lambda X: sp.csr_array(X.astype(np.float32)),
     "sparse int": lambda X: sp.csr_array(X.astype(np.int16)),
     **{name: getattr(sp, name) for name in ("csr_matrix", "csc_array", "coo_array", "lil_array")},
     **{name: getattr(sp, name) for name in ("dok_array", "bsr_array")},
     **{
         dtype: lambda X, dtype=dtype: X.astype(dtype)
-        for dtype in ("f2", "f4", "g", "i1", "i2", "i4", "i8", "u1", "u2", "u8", "O")
+        for dtype in ("f2", "f4", "g", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "O")
     },
 }

@@ -28,6 +28,9 @@ from tests.helpers import STORAGES, assert_same_tree, clusters, contents
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*reached max_iter=")
 
+dense_and_sparse = pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+SINGLE = ("f2", "f4", "i1", "u2", "sparse f4")  # storages on which a network works in float32
+
 
 def untied(model, *shape, **options):
     """Counts, with fractions added unless the model may take them for categories."""
@@ -53,7 +56,7 @@ def test_storage_never_changes_the_model(model, shape):
     for name, store in STORAGES.items():
         stored = store(X)
         before = contents(stored)
-        single = isinstance(model, fastsvm.MLPClassifier) and name in ("f2", "f4", "i1", "u2")
+        single = isinstance(model, fastsvm.MLPClassifier) and name in SINGLE
         tolerance = 1e-5 if single else family(model).storage + rounding
         assert_same(answers(model.fit(stored, y), stored), want, tolerance, name)
         assert_allclose(plain.predict(stored), want["predict"], 0, 1e-12, err_msg=name)
@@ -61,6 +64,19 @@ def test_storage_never_changes_the_model(model, shape):
         if hasattr(model, "tree_"):
             assert_same_tree(model, plain)
         assert contents(stored) == before, name
+
+
+@each(where=has("partial_fit"))
+def test_each_chunk_may_have_its_own_storage(model):
+    model = changed(model, gamma=0.02, eta0=0.01)
+    plain = clone(model)
+    for seed, (name, store) in enumerate(STORAGES.items()):
+        X, y = counts(12, seed=seed)
+        before = contents(stored := store(X))
+        model.partial_fit(stored, y, classes=[0, 1, 2])
+        plain.partial_fit(X, y, classes=[0, 1, 2])
+        assert contents(stored) == before, name
+    assert_same(answers(model, X), answers(plain, X), 1e-9)
 
 
 @each()
@@ -104,27 +120,28 @@ def test_a_mapped_file_is_not_copied(model, order):
 
 
 @each(where=lambda model: family(model).optimum)
-@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize(("k", "store"), [(2, np.asarray), (3, np.asarray), (3, sp.csr_array)])
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
-def test_weights_mean_repetition(model, k, class_weight):
+def test_weights_mean_repetition(model, k, store, class_weight):
     X, y = untied(model, k=k)
     weights = np.random.default_rng(0).integers(0, 4, 60) * (1 + y % 2)
     rows = np.random.default_rng(1).permutation(np.repeat(np.arange(60), weights))
     model = exact(model, class_weight=class_weight)
     want = answers(clone(model).fit(X[rows], y[rows]), X)
-    assert_same(answers(model.fit(X, y, weights), X), want, family(model).optimum)
+    assert_same(answers(model.fit(store(X), y, weights), X), want, family(model).optimum)
     if hasattr(model, "support_"):
-        assert_array_equal(model.support_vectors_, X[model.support_])
+        assert not (model.support_vectors_ != store(X)[model.support_]).sum()
         assert weights[model.support_].all()
 
 
 @each()
-def test_rows_of_zero_weight_are_as_if_absent(model):
+@dense_and_sparse
+def test_rows_of_zero_weight_are_as_if_absent(model, store):
     X, y = untied(model, 90)
     model, used = exact(model), np.arange(90) % 4 > 0
     want = answers(clone(model).fit(X[used], y[used]), X[used])
     X[~used] *= 1e3
-    got = answers(model.fit(X, y, sample_weight=used), X[used])
+    got = answers(model.fit(store(X), y, sample_weight=used), X[used])
     assert_same(got, want, family(model).optimum or 1e-9)
 
 
@@ -154,7 +171,7 @@ def ignores_a_shift(model):
 @pytest.mark.parametrize(
     ("dtype", "offset"), [("f4", [2000, 0, -1e4, 0]), ("f8", [0, 1e7, 5, -1e6])]
 )
-@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+@dense_and_sparse
 def test_offsets_change_nothing(model, dtype, offset, store):
     X, y = clusters(k=3)
     X, model = np.round(X * 64) / 64, exact(model, gamma=0.3, tol=1e-7)
@@ -163,6 +180,16 @@ def test_offsets_change_nothing(model, dtype, offset, store):
     if getattr(model, "l1_ratio", 0):  # all classes' scores may then move together
         del want["decision_function"], got["decision_function"]
     assert_same(got, want, 3e-3 if family(model) is table.LINEAR else 1e-3)
+
+
+@each(where=ignores_a_shift)
+@dense_and_sparse
+def test_constant_columns_carry_no_evidence(model, store):
+    X, y = clusters(k=3)
+    model = exact(model, gamma=0.3, tol=1e-7, max_features=None)
+    wider = store(np.c_[X, np.tile([0, 0.1, -300], (len(X), 1))])
+    want, got = answers(clone(model).fit(X, y), X), answers(model.fit(wider, y), wider)
+    assert_same(got, want, 1e-3)
 
 
 @each(table.TREES, table.BAYES, where=ignores_a_shift)
@@ -191,8 +218,10 @@ def test_predict_is_the_most_probable_class_or_the_highest_score(model, k):
 
 
 @each()
-def test_a_rows_answer_does_not_depend_on_its_company(model):
+@dense_and_sparse
+def test_a_rows_answer_does_not_depend_on_its_company(model, store):
     X, y = counts()
+    X = store(X)
     together = answers(model.fit(X, y), X)
     for row in (0, 31, 59):
         want = {name: values[[row]] for name, values in together.items()}

@@ -152,7 +152,7 @@ def test_extreme_numbers_end_in_a_usable_model_or_an_error(model):
 @pytest.mark.parametrize(
     ("rows", "labels"),
     [
-        (sp.csr_array((12, 3)), np.arange(12) % 3),
+        (np.zeros((12, 3)), np.arange(12) % 3),
         (np.full((7, 3), 3.0), np.arange(7) % 2),
         (10 * np.eye(3), np.arange(3)),
         (np.eye(3).repeat([1, 4, 4], axis=0), np.repeat([0, 1, 2], [1, 4, 4])),
@@ -161,6 +161,7 @@ def test_extreme_numbers_end_in_a_usable_model_or_an_error(model):
 )
 @pytest.mark.filterwarnings("ignore:NuSVC stopped early", "ignore:The least populated class")
 def test_degenerate_input_has_an_answer(model, rows, labels):
-    model = table.changed(model, cv=None).fit(rows, labels)
-    for Z in (rows, np.eye(3), sp.csr_array((20, 3))):
-        assert_usable(model, Z)
+    for stored in (rows, sp.csr_array(rows)):
+        model = table.changed(model, cv=None).fit(stored, labels)
+        for Z in (stored, np.eye(3), sp.csr_array((20, 3))):
+            assert_usable(model, Z)

@@ -59,6 +59,21 @@ def test_ctrl_c_stops_a_fit_and_leaves_no_trace(model, n_jobs):
     assert vars(model) == before
 
 
+def reads_every_value_in_place(model):
+    """A tree reads a few values of each row, and these others make a copy."""
+    copiers = fastsvm.BernoulliNB | fastsvm.CategoricalNB
+    return family(model) is not table.TREES and not isinstance(model, copiers)
+
+
+@each(where=reads_every_value_in_place)
+def test_ctrl_c_stops_a_prediction(model):
+    X, y = counts(12, 20_000, 2)
+    want = answers(model.fit(X, y), X)
+    with interrupted():
+        model.predict(np.broadcast_to(X[0].astype(np.uint8), (5 * 10**6, 20_000)))
+    assert_same(answers(model, X), want)
+
+
 @each(where=takes("max_time"))
 def test_max_time_leaves_a_usable_model(model):
     model, X, y = endless(changed(model, max_time=0.03))
