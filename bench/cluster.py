@@ -5,7 +5,6 @@ Each number is that of the workers in one run; 0 is an ordinary fit on one threa
 
 import argparse
 import logging
-import time
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +17,7 @@ from distributed import Client, LocalCluster, wait
 
 import fastsvm
 import fastsvm.dask
+from bench.runner import timed
 from bench.workloads import Data, Workload, covtype, dense
 
 # What the projection assumes.
@@ -60,15 +60,13 @@ def fit_on_workers(model: Any, data: Data, n_workers: int) -> Run:
         with Client(cluster) as client:
             client.run(exec, "import fastsvm.dask")
             wait(X := da.concatenate(blocks).persist())
-            began = time.perf_counter()
-            fastsvm.dask.fit(model, X, data.y)
-            return Run(time.perf_counter() - began, **records.buffer[-1].args)
+            seconds, _ = timed(lambda: fastsvm.dask.fit(model, X, data.y))
+    log.removeHandler(records)
+    return Run(seconds, **records.buffer[-1].args)
 
 
 def fit_here(model: Any, data: Data) -> Run:
-    began = time.perf_counter()
-    model.fit(data.X, data.y)
-    return Run(time.perf_counter() - began)
+    return Run(timed(lambda: model.fit(data.X, data.y))[0])
 
 
 def project(one: Run, two: Run, n_workers: int) -> float:

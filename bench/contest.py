@@ -96,6 +96,24 @@ def describe(entry: Entry) -> str:
     return text + ("" if entry.quality is None else f", quality {entry.quality:.7g}")
 
 
+def report(name: str, contest: Contest, repeats: int, enough: float, every: bool) -> float | None:
+    """Race and print the result, with `every` peer or the best; return the ratio, if any."""
+    ours, entries, best = race(contest, repeats, enough)
+    cells, ratio = [name, describe(ours)], None
+    if best:
+        ratio = median(best.seconds) / median(ours.seconds)
+        cells += [describe(best), f"{ratio:.1f}x"]
+    elif any(not (entry.seconds or entry.error) for entry in entries):
+        ratio = enough
+        cells.append(f"over {enough:g}x")
+    if any(e.quality is not None and not _is_as_good(contest, ours, e) for e in entries):
+        cells.append("LOWER QUALITY")
+    print(" | ".join(cells), flush=True)
+    for entry in entries if every or not best else []:
+        print("   ", describe(entry), flush=True)
+    return ratio
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.contest", description=__doc__)
     parser.add_argument("family", choices=[m.name for m in pkgutil.iter_modules(contests.__path__)])
@@ -109,21 +127,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     names = [name for name in known if any(fnmatch(name, p) for p in arguments.patterns)]
     if not names:
         parser.error(f"no such contest; choose from {', '.join(known)}")
-    ratios = []
-    for name in names:
-        ours, entries, best = race(known[name], max(arguments.repeats, 1), arguments.enough)
-        cells = [name, describe(ours)]
-        if best:
-            ratios.append(median(best.seconds) / median(ours.seconds))
-            cells += [describe(best), f"{ratios[-1]:.1f}x"]
-        elif any(not (entry.seconds or entry.error) for entry in entries):
-            ratios.append(arguments.enough)
-            cells.append(f"over {arguments.enough:g}x")
-        if any(e.quality is not None and not _is_as_good(known[name], ours, e) for e in entries):
-            cells.append("LOWER QUALITY")
-        print(" | ".join(cells), flush=True)
-        for entry in entries if arguments.all or not best else []:
-            print("   ", describe(entry), flush=True)
+    options = max(arguments.repeats, 1), arguments.enough, arguments.all
+    ratios = [ratio for name in names if (ratio := report(name, known[name], *options))]
     if len(ratios) > 1:
         print(f"geometric mean {geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x")
 

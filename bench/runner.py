@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from statistics import median
@@ -23,8 +24,8 @@ from bench.entrants import Entrant
 from bench.workloads import Data, Workload
 
 GRACE = 1.3  # a first run is slower than the rest, so it gets this much longer than the leader
-PATIENCE = 3
-LONG_RUN = 5  # seconds
+PATIENCE = 3  # in place of GRACE, for a peer whose predictions may yet win
+LONG_RUN = 5  # seconds, beyond which a warm-up is too dear to throw away
 
 
 @dataclass
@@ -98,39 +99,61 @@ def _score(model: Any, data: Data, X_test: Any, predicted: Any) -> float:
     return 100 * np.mean(predicted == (data.y_test if hasattr(model, "classes_") else 1))
 
 
-def _perform(heat: Heat, pipe: Connection) -> None:
-    """Before each step, send the result so far and the seconds that the step may take."""
-    entrant, data, result = heat.entrant, heat.data, Result(heat.entrant.name)
-    X, model = entrant.convert(data.X), entrant.build(heat.workload, heat.cache_size)
+def _fit_allowance(heat: Heat) -> float:
+    """Seconds. oneDAL may lose the fit and still be the fastest to predict, so it gets longer."""
+    may_predict_best = (
+        heat.entrant.library == "oneDAL"
+        and heat.workload.estimator not in ("SVCCV", "OneVsRestClassifier")
+        and (heat.predict_limit == math.inf or heat.fit_limit < LONG_RUN)
+    )
+    return (PATIENCE if may_predict_best else GRACE) * heat.fit_limit + 1
+
+
+def _time_fit(heat: Heat, result: Result, pipe: Connection) -> tuple[Any, bool]:
+    """The fitted model, and whether it is still a contender."""
+    X, y = heat.entrant.convert(heat.data.X), heat.data.y
+    build = partial(heat.entrant.build, heat.workload, heat.cache_size)
     few = np.linspace(0, X.shape[0] - 1, 300).astype(int)
     with suppress(ValueError):  # load code and start threads; a sample may be infeasible
-        entrant.build(heat.workload, heat.cache_size).fit(X[few], data.y[few]).predict(X[few])
-    onedal = entrant.library == "oneDAL"
-    # oneDAL may lose the fit and still be the fastest to predict, so it gets longer.
-    patience = onedal and (heat.predict_limit == math.inf or heat.fit_limit < LONG_RUN)
-    patience &= heat.workload.estimator not in ("SVCCV", "OneVsRestClassifier")
-    pipe.send((result, (PATIENCE if patience else GRACE) * heat.fit_limit + 1))
-    result.peak_mb, (first, _) = peak_memory(lambda: timed(lambda: model.fit(X, data.y)))
+        build().fit(X[few], y[few]).predict(X[few])
+    model = build()
+    fit = partial(model.fit, X, y)
+    pipe.send((result, _fit_allowance(heat)))
+    result.peak_mb, (first, _) = peak_memory(partial(timed, fit))
     pipe.send((result, None))
-    result.fit, contender = [first], first <= GRACE * heat.fit_limit
-    if contender:
-        result.fit = repeat(lambda: model.fit(X, data.y), first, heat.repeats)
-    for dtype in [entrant.dtype] if onedal else ["float64", "float32"]:  # oneDAL keeps its fit's
-        X_test = Entrant(entrant.library, dtype, entrant.densify).convert(data.X_test)
-        needed = contender and result.score is None
-        pipe.send((result, None if needed else GRACE * heat.predict_limit + 0.3))
-        first, predicted = timed(lambda X=X_test: model.predict(X))
+    contender = first <= GRACE * heat.fit_limit
+    result.fit = repeat(fit, first, heat.repeats) if contender else [first]
+    return model, contender
+
+
+def _time_predict(
+    heat: Heat, model: Any, contender: bool, result: Result, pipe: Connection
+) -> None:
+    entrant = heat.entrant
+    keeps_dtype = entrant.library == "oneDAL"  # it predicts in that of its fit
+    for dtype in [entrant.dtype] if keeps_dtype else ["float64", "float32"]:
+        X_test = Entrant(entrant.library, dtype, entrant.densify).convert(heat.data.X_test)
+        predict, needs_score = partial(model.predict, X_test), contender and result.score is None
+        pipe.send((result, None if needs_score else GRACE * heat.predict_limit + 0.3))
+        first, predicted = timed(predict)
         pipe.send((result, None))
         result.predict[dtype] = [first]
-        if needed:
-            result.score = _score(model, data, X_test, predicted)
+        if needs_score:
+            result.score = _score(model, heat.data, X_test, predicted)
         if first > 2 * heat.predict_limit + 0.1:
             break
-        result.predict[dtype] = repeat(lambda X=X_test: model.predict(X), first, heat.repeats)
+        result.predict[dtype] = repeat(predict, first, heat.repeats)
+
+
+def _perform(heat: Heat, pipe: Connection) -> None:
+    """Before each step, send the result so far and the seconds that the step may take."""
+    result = Result(heat.entrant.name)
+    model, contender = _time_fit(heat, result, pipe)
+    _time_predict(heat, model, contender, result, pipe)
     if hasattr(model, "cv_results_"):
         result.mean_cv_scores = (100 * model.cv_results_["mean_test_score"]).tolist()
     elif contender and hasattr(model, "dual_coef_"):
-        result.gap, result.infeasibility = quality.recompute(model, data.X, data.y)
+        result.gap, result.infeasibility = quality.recompute(model, heat.data.X, heat.data.y)
     pipe.send((result, None))
 
 
@@ -174,4 +197,4 @@ def isolated(perform: Callable[[Connection], None], result: Any) -> Any:
 
 
 def run(heat: Heat) -> Result:
-    return isolated(lambda pipe: _perform(heat, pipe), Result(heat.entrant.name))
+    return isolated(partial(_perform, heat), Result(heat.entrant.name))
