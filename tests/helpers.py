@@ -84,7 +84,7 @@ def interrupted():
     """Press Ctrl-C soon after the block starts, which must then stop and leave no thread behind."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
-    threads, began = threading.active_count(), time.process_time()
+    threads, began = set(threading.enumerate()), time.process_time()
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -93,8 +93,12 @@ def interrupted():
         timer.cancel()
         timer.join()
         signal.signal(signal.SIGINT, previous)
+    for _ in range(3000):  # a thread whose very start was interrupted cannot be joined
+        if set(threading.enumerate()) <= threads:
+            break
+        time.sleep(0.01)
+    assert set(threading.enumerate()) <= threads
     assert time.process_time() - began < 3
-    assert threading.active_count() == threads
 
 
 def run_python(code, **environment):
