@@ -76,9 +76,9 @@ $(VENV)/with-%: pyproject.toml | $(BIN)/python
 	touch $@
 
 # Every lower bound becomes a pin. Not all of those releases have wheels after Python 3.11.
-# Later releases of pyarrow refuse NumPy 1, and those of pyparsing warn under matplotlib 3.8.
+# Later releases of pyparsing warn under matplotlib 3.8.
 build/oldest/ready: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	$(REQUIREMENTS) dask plot tables test | sed 's/>=/==/' > $@.txt
-	$(@D)/bin/python $(INSTALL) -r $@.txt 'pyarrow<18' 'pyparsing<3.3'
+	$(@D)/bin/python $(INSTALL) -r $@.txt 'pyparsing<3.3'
 	touch $@
