@@ -12,13 +12,13 @@ from threadpoolctl import ThreadpoolController
 
 
 @cache
-def _libraries() -> Any:
+def blas_libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
 def _hand_over() -> None:
     """threadpoolctl 3.8 ignores every other thread until the last one to set a limit says this."""
-    for library in _libraries().lib_controllers:
+    for library in blas_libraries().lib_controllers:
         if hasattr(library, "clear_controlling_thread"):
             library.clear_controlling_thread()
 
@@ -44,7 +44,7 @@ class _Limit:
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._holders:
-                self._limiter = _libraries().limit(limits=1)
+                self._limiter = blas_libraries().limit(limits=1)
                 _hand_over()
             self._holders += 1
         try:

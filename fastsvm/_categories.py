@@ -34,21 +34,21 @@ def learn_categories(
     if chosen is None or len(chosen) == 0 or (isinstance(chosen, str) and _is_numeric(X)):
         return as_matrix(X, estimator, reset=reset, finite=False), {}
     columns = _columns(X, estimator, reset)
-    listed = None if isinstance(chosen, str) else _mask(chosen, estimator)
+    if isinstance(chosen, str):
+        listed = [chosen == "from_dtype" and column.dtype.name == "category" for column in columns]
+    else:
+        listed = _mask(chosen, estimator).tolist()
     matrix = np.empty(X.shape, order="F")
     categories: Categories = {}
     for index, column in enumerate(columns):
-        if listed is not None:
-            wanted = listed[index]
-        else:
-            wanted = chosen == "from_dtype" and column.dtype.name == "category"
-        if wanted or column.dtype.kind not in "biuf":
-            codes, levels = _factorise(column)
-            if wanted or (listed is None and any(isinstance(level, str) for level in levels)):
-                categories[index] = sort_categories(set(levels) - {None})
-            matrix[:, index] = _numbers(levels, categories.get(index), index).take(codes)
-        else:
+        if not listed[index] and column.dtype.kind in "biuf":
             matrix[:, index] = _floats(column)
+            continue
+        codes, levels = _factorise(column)
+        has_text = isinstance(chosen, str) and any(isinstance(level, str) for level in levels)
+        if listed[index] or has_text:
+            categories[index] = sort_categories(set(levels) - {None})
+        matrix[:, index] = _numbers(levels, categories.get(index), index).take(codes)
     return matrix, categories
 
 
@@ -165,16 +165,16 @@ def _plain(level: Any) -> Category | None:
 
 def _numbers(levels: list[Category | None], known: list[Category] | None, index: int) -> Array:
     """What stands for each level in the matrix."""
-    if known is not None:
-        kinds = {isinstance(level, str) for level in levels if level is not None}
-        if known and kinds and kinds.isdisjoint(isinstance(known[end], str) for end in (0, -1)):
-            raise ValueError(
-                f"Column {index} of X must hold categories like {known[0]!r}, as in fit."
-            )
-        place: dict[Any, float] = {category: k for k, category in enumerate(known)}
-        place[None] = math.nan
-        return np.array([place.get(level, UNSEEN) for level in levels], float)
-    try:
-        return np.array(levels, float)
-    except ValueError as error:
-        raise ValueError(f"Column {index} of X should be numeric: {error}.") from None
+    if known is None:
+        try:
+            return np.array(levels, float)
+        except ValueError as error:
+            raise ValueError(f"Column {index} of X should be numeric: {error}.") from None
+    # Numbers sort before strings, so the two ends show which kinds there were.
+    kinds_in_fit = {isinstance(category, str) for category in known[:1] + known[-1:]}
+    kinds = {isinstance(level, str) for level in levels if level is not None}
+    if kinds and kinds_in_fit and kinds.isdisjoint(kinds_in_fit):
+        raise ValueError(f"Column {index} of X must hold categories like {known[0]!r}, as in fit.")
+    places: dict[Any, float] = {category: place for place, category in enumerate(known)}
+    places[None] = math.nan
+    return np.array([places.get(level, UNSEEN) for level in levels], float)

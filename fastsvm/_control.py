@@ -33,12 +33,16 @@ def all_or_nothing(fit: Fit) -> Fit:
     return cast(Fit, guarded)
 
 
-def warn_unconverged(message: str) -> None:
-    """Raise a ConvergenceWarning at the user's own line."""
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Raise a warning at the user's own line."""
     level, frame = 1, currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("fastsvm."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, _sklearn.ConvergenceWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_unconverged(message: str) -> None:
+    warn(message, _sklearn.ConvergenceWarning)
 
 
 class RunControl:
@@ -49,7 +53,7 @@ class RunControl:
     ) -> None:
         self._name, self._verbose, self._measure = name, verbose, measure
         self._deadline = math.inf if max_time is None else time.monotonic() + max_time
-        self._stage = (0.0, 1.0)
+        self._stage = (0.0, 1.0)  # the part of the bar that the team's jobs fill
         self._bar: Any = None
 
     @property
@@ -82,7 +86,8 @@ class RunControl:
         if self._bar is not None and gap > 0:
             start, end = self._stage
             self.show_gap(gap)
-            self._bar.update(max(0.0, start + min(share, 0.999) * (end - start) - self._bar.n))
+            reached = start + min(share, 0.999) * (end - start)  # only the end of a fit fills it
+            self._bar.update(max(0.0, reached - self._bar.n))
         return self.time_left < 0
 
     def show_gap(self, gap: float) -> None:

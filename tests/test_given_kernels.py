@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.model_selection import cross_val_score
 
 import fastsvm
+from fastsvm.svm import _given, _model
 from tests.helpers import MACHINES, clusters, raw, scores
 
 rbf = partial(rbf_kernel, gamma=0.3)
@@ -87,6 +88,30 @@ def test_precomputed_kernels_cross_validate():
     X, y = clusters()
     want = cross_val_score(fastsvm.SVC(gamma=0.3), X, y)
     assert_array_equal(cross_val_score(fastsvm.SVC(kernel="precomputed"), rbf(X), y), want)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_mercers_condition_sees_the_kernel_of_svc(kernel, storage):
+    X, _ = clusters(60)
+    params = {"gamma": 1 / (X.shape[1] * X.var()), "coef0": 0, "degree": 3}
+    want = np.linalg.eigvalsh(pairwise_kernels(X, metric=kernel, filter_params=True, **params))
+    report = fastsvm.check_mercer(kernel, storage(X))
+    assert_allclose([report.min_eigenvalue, report.max_eigenvalue], want[[0, -1]], atol=1e-9)
+    with pytest.raises(ValueError, match="'gamma' parameter"):
+        fastsvm.check_mercer(kernel, X, gamma=-1)
+
+
+@pytest.mark.parametrize("kernel", [rbf, "precomputed"])
+def test_given_kernels_are_scored_alike_in_any_blocks(kernel, monkeypatch):
+    X, y = clusters(150, k=5)
+    rows = rbf(X) if kernel == "precomputed" else X
+    model = raw(fastsvm.SVC, kernel=kernel).fit(rows, y)
+    want = scores(model, rows)
+    monkeypatch.setattr(_given, "BLOCK_SIDE", 37)
+    monkeypatch.setattr(_given, "STRIP_VALUES", 1500)
+    monkeypatch.setattr(_model, "BATCH_SCORES", 1)
+    assert_allclose(scores(model, rows), want, atol=1e-12)
 
 
 def test_mercers_condition():

@@ -20,8 +20,8 @@ YOUNG_OBJECTS = 100_000  # between collections of garbage; Python's 700 make imp
 EXTRAS = {
     "dask": "dask",
     "distributed": "dask",
-    "duckdb": "tables",
     "pandas": "tables",
+    "pyarrow": "tables",
     "matplotlib": "plot",
 }
 

@@ -7,20 +7,17 @@ from pathlib import Path
 from timeit import repeat
 from typing import Any
 
-from threadpoolctl import threadpool_info
-
 import fastsvm
 from fastsvm import _core
+from fastsvm._blas import blas_libraries
 from fastsvm._resources import memory_limit, resolve_n_jobs
-from fastsvm.cli._files import model_form
-from fastsvm.cli._models import open_model
 from fastsvm.cli._output import show
 
-DEMO_RUNS = 10
+DEMO_RUNS = 10  # whose best is shown; together they take about a second
 
 
 def _installation() -> dict[str, Any]:
-    blas = [library for library in threadpool_info() if library["user_api"] == "blas"]
+    blas = blas_libraries().info()
     return {
         "version": fastsvm.__version__,
         "python": platform.python_version(),
@@ -34,6 +31,9 @@ def _installation() -> dict[str, Any]:
 
 
 def _contents(path: Path) -> dict[str, Any]:
+    from fastsvm.cli._files import model_form
+    from fastsvm.cli._models import open_model
+
     model = open_model(path)
     facts = {
         "format": model_form(path),

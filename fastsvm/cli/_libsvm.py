@@ -5,7 +5,6 @@ commands run in loops, so they use the bare machines and never wait for scikit-l
 """
 
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from click import echo
 
+from fastsvm._control import warn
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm._voting import pair_list
 from fastsvm.io import load_svmlight_file, save_libsvm_model
@@ -107,9 +107,10 @@ def _summary(machine: Any, X: Matrix, y: Array) -> Iterator[str]:
     terms, classifier = machine._model.weights.tocsr(), _classifies(machine)
     sizes = np.bincount(y) if classifier else np.array([len(y), 0])
     factors = machine.class_weight_ if classifier else np.ones(2)
-    flip = -1 if classifier and len(sizes) == 2 else 1
+    flip = -1 if classifier and len(sizes) == 2 else 1  # LIBSVM's scores favour the first class
     for k, (first, second) in enumerate(pair_list(len(sizes))):
-        coef, limit = flip * terms.data[terms.indptr[k] : terms.indptr[k + 1]], machine._limits[k]
+        coef = flip * terms.data[terms.indptr[k] : terms.indptr[k + 1]]
+        limit = machine._limits[k]
         yield f"optimization finished, #iter = {np.ravel(machine.n_iter_)[k]}"
         if isinstance(machine, NuSVC):
             yield f"C = {limit:f}"
@@ -129,12 +130,13 @@ def _class_weight(weights: Sequence[tuple[int, float]], labels: Array) -> dict[i
     factors = np.ones(len(labels))
     for label, weight in weights:
         if label not in labels:
-            warnings.warn(f"class label {label} specified in weight is not found", stacklevel=1)
+            warn(f"class label {label} specified in weight is not found")
         factors[labels == label] *= weight
     return dict(enumerate(factors.tolist()))
 
 
 def _machine(kind: int, kernel: int, cost: float, probability: int, **settings: Any) -> Any:
+    """The machine that the flags ask for. It ignores those that are for other kinds."""
     machine = list(MACHINES.values())[kind]()
     if probability and isinstance(machine, OneClassSVM):
         raise ValueError("A one-class model has no probabilities; leave out -b 1.")

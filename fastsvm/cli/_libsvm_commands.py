@@ -13,8 +13,10 @@ class Weighted(click.Command):
     """LIBSVM joins a class to the flag for its weight, as in `-w1 5`; click wants `-w 1 5`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = [("-w", arg[2:]) if arg.startswith("-w") and arg[2:] else (arg,) for arg in args]
-        return super().parse_args(ctx, [word for words in split for word in words])
+        words = []
+        for word in args:
+            words += ["-w", word[2:]] if word.startswith("-w") and word != "-w" else [word]
+        return super().parse_args(ctx, words)
 
 
 @click.command("svm-train", cls=Weighted, context_settings={"show_default": True})

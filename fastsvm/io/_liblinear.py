@@ -13,11 +13,13 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.validation import check_is_fitted
 
 import fastsvm
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats
-from fastsvm.io._header import Header, dense, whole_labels, write_header
+from fastsvm.io._header import Header, whole_labels, write_header
 from fastsvm.io._lines import Reader, write_rows
 from fastsvm.io._streams import File, name_of, reading, writing
 from fastsvm.linear_model._base import LinearModel
+from fastsvm.linear_model._ensemble import LinearEnsemble
 from fastsvm.svm._coefficients import adopt
 
 SOLVERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -55,8 +57,9 @@ def _classifier(blank: Any, labels: Array, coef: Floats, intercept: Floats) -> A
     model = fastsvm.OneVsRestClassifier(blank)
     model.classes_, model.multilabel_ = labels, False
     model.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(labels)
-    rows = np.arange(len(labels))[:, None]
-    model._adopt([_fitted(blank, coef[k], intercept[k], classes_=np.arange(2)) for k in rows])
+    scores = range(len(labels))
+    members = [_fitted(blank, coef[[k]], intercept[[k]], classes_=np.arange(2)) for k in scores]
+    model._adopt(members, LinearEnsemble(members, n_jobs=None))
     return model
 
 
@@ -71,21 +74,23 @@ def load_liblinear_model(path: File) -> Any:
         name, parameters = SOLVERS[solver := header.choice("solver_type", SOLVERS)]
         blank = getattr(fastsvm, name)(**parameters)
         n_scores = len(header.labels()) if is_classifier(blank) else 1
-        n_scores -= n_scores == 2 and solver != "MCSVM_CS"
+        if n_scores == 2 and solver != "MCSVM_CS":
+            n_scores = 1
         reader = Reader(header.name, n_labels=n_scores, spaced=True, line=header.n_lines + 1)
         block = reader.read(stream)
     width, bias = header.wholes("nr_feature", least=1).item(), header.numbers("bias").item()
-    header.check_body(block, width + (bias >= 0))
+    biased = bias >= 0
+    header.check_body(block, width + biased)
     if len(block.indices):
         raise header.error("there is an index:value among its weights")
     weights = block.labels.reshape(-1, n_scores).T
     coef = weights[:, :width]
     with np.errstate(over="ignore"):
-        intercept = bias * weights[:, width] if bias >= 0 else np.zeros(n_scores)
+        intercept = bias * weights[:, width] if biased else np.zeros(n_scores)
     if name == "OneClassSVM":
         adopt(blank, coef.copy(), np.ones((1, 1)), intercept - header.numbers("rho"), np.ones(1))
         return blank
-    blank.set_params(fit_intercept=bias >= 0)
+    blank.set_params(fit_intercept=biased)
     if name == "LinearSVR":
         return _fitted(blank, coef[0], intercept)
     return _classifier(blank, header.labels(), coef, intercept)
@@ -119,13 +124,13 @@ def save_liblinear_model(model: Any, path: File) -> None:
     one_class = isinstance(model, fastsvm.OneClassSVM) and model.kernel == "linear"
     if not one_class and not all(isinstance(member, LinearModel) for member in members):
         raise ValueError(f"A LIBLINEAR file holds one linear model, not {model!r}.")
-    coef = np.vstack([dense(member.coef_) for member in members])
+    coef = np.vstack([dense(member.coef_, "coef_") for member in members])
     intercept = np.zeros(len(coef)) + np.hstack([member.intercept_ for member in members])
     biased = intercept.any() and not one_class
     fields = {"solver_type": _solver(members[0], len(coef) // len(members)), "nr_class": 2}
     if is_classifier(model):
         labels = whole_labels(model.classes_)
-        fields |= {"nr_class": len(labels), "label": labels[:: -1 if len(labels) == 2 else 1]}
+        fields |= {"nr_class": len(labels), "label": labels[::-1] if len(labels) == 2 else labels}
     fields |= {"nr_feature": coef.shape[1], "bias": 1 if biased else -1}
     fields |= {"rho": -intercept, "w": []} if one_class else {"w": []}
     weights = np.vstack([coef.T, intercept]) if biased else coef.T

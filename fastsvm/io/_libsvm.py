@@ -11,8 +11,9 @@ import scipy.sparse as sp
 from fastsvm import svm
 from fastsvm._input import MAX_COLUMNS, require_fitted
 from fastsvm._parameters import check_options, check_parameters
+from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix
-from fastsvm.io._header import Header, dense, whole_labels, write_header
+from fastsvm.io._header import Header, whole_labels, write_header
 from fastsvm.io._lines import Reader, write_rows
 from fastsvm.io._streams import File, name_of, reading, writing
 from fastsvm.io._svmlight import RULES
@@ -169,7 +170,7 @@ def save_libsvm_model(model: Any, path: File, *, zero_based: bool = False) -> No
     }
     with writing(path) as stream:
         write_header(stream, {k: v for k, v in fields.items() if np.size(v)} | {"SV": []})
-        coef = sign * dense(model.dual_coef_).T + 0.0  # which turns -0 into 0
+        coef = sign * dense(model.dual_coef_, "dual_coef_").T + 0.0  # which turns -0 into 0
         write_rows(stream, vectors, coef, zero_based=zero_based, spaced=True)
 
 

@@ -16,7 +16,7 @@ from fastsvm.svm._classifier import KernelClassifier
 from fastsvm.svm._dual import Solution, Start
 from fastsvm.svm._machine import RULES
 from fastsvm.svm._margins import Margin
-from fastsvm.svm._model import is_positive
+from fastsvm.svm._model import KernelModel, is_positive
 from fastsvm.svm._problems import Weighting
 from fastsvm.svm._single import KernelRegressor, SingleMachine
 
@@ -219,5 +219,6 @@ class OneClassSVM(SingleMachine):
     ) -> Solution:
         return _dual.enclose(bench, weighting.total, start, self.nu)
 
-    def _interpret(self, targets: Floats, records: Array) -> None:
-        self.offset_ = -records["intercept"]
+    def _keep(self, model: KernelModel) -> None:
+        super()._keep(model)
+        self.offset_ = -model.intercept

@@ -10,7 +10,6 @@ import math
 import os
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastsvm._atomic import replacing
+from fastsvm._control import warn
 from fastsvm._core import RECORD, Outcome, Status
 from fastsvm._parameters import NON_NEGATIVE, ParameterError
 from fastsvm._typing import Array, Floats
@@ -72,12 +72,11 @@ class Checkpoint:
                 if known.solution.outcome.status == Status.OPTIMAL:
                     return known
                 start = known.start(bench)
-            piece = solve(
-                index, bench._replace(observer=self._observer(index, bench, limit)), start
-            )
-            cut_short = piece.solution.sigmoid is not None and bench.worker.expired
-            solution = piece.solution._replace(outcome=UNFINISHED)
-            self._note(index, piece._replace(solution=solution) if cut_short else piece)
+            watched = bench._replace(observer=self._observer(index, bench, limit))
+            noted = piece = solve(index, watched, start)
+            if piece.solution.sigmoid is not None and bench.worker.expired:  # folds were cut short
+                noted = piece._replace(solution=piece.solution._replace(outcome=UNFINISHED))
+            self._note(index, noted)
             return piece
 
         self._identity = {"format": FORMAT, **identity}
@@ -114,7 +113,7 @@ class Checkpoint:
             self._write()
         except OSError as error:
             self._due = time.monotonic() + self._every
-            warnings.warn(f"{self._path} could not be updated: {error.strerror}.", stacklevel=1)
+            warn(f"{self._path} could not be updated: {error.strerror}.")
 
     def _write(self) -> None:
         self._due = math.inf  # other threads go on solving meanwhile
@@ -147,8 +146,8 @@ class Checkpoint:
 
 def _unpack(file: Any) -> dict[int, Piece]:
     table = Table._make(file[name] for name in Table._fields)
-    kinds, shape = (RECORD, np.intp, float, float), (table.records["size"].sum(),)
-    if [array.dtype for array in table] != list(kinds) or {a.shape for a in table[1:]} != {shape}:
+    dtypes, shapes = [array.dtype for array in table], {array.shape for array in table[1:]}
+    if dtypes != [RECORD, np.intp, float, float] or shapes != {(table.records["size"].sum(),)}:
         raise ValueError("The arrays have the wrong form.")
     if not (np.isfinite(table.coef).all() and (table.records["limit"] > 0).all()):
         raise ValueError("The coefficients are out of range.")

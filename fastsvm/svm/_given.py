@@ -147,7 +147,7 @@ class PrecomputedModel(GivenModel):
 
     def _values(self, rows: Any, ids: Array) -> Iterator[tuple[int, int, Array]]:
         # Exact scores are asked for on consecutive rows, so a slice saves a copy.
-        rows = rows[ids[0] : ids[0] + len(ids)]
         height = 1 + 2 * STRIP_VALUES // (len(self.vectors) + 1)
-        for i in range(0, len(ids), height):
-            yield i, 0, rows[i : i + height].T[self.vectors].T
+        start, end = int(ids[0]), int(ids[-1]) + 1
+        for i in range(start, end, height):
+            yield i - start, 0, rows[i : min(i + height, end)].T[self.vectors].T

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,18 @@ PROBE_ROWS, NEIGHBOUR_ROWS = 256, 16384  # sampled for the distances between cla
 DOUBT = 2  # standard errors within which a point may be as good as the best
 REACH = 4  # further steps of C over which a rising score is expected to go on rising
 TARGET_BANDS = 4  # quantiles of a regression target that stand in for classes
+
+
+class Span(NamedTuple):
+    """Powers of two around a value that suits the data."""
+
+    first: range  # of the coarse grid
+    reach: tuple[int, int]  # to which the grid may grow
+
+
+C_SPAN = Span(range(-2, 7, 2), (-8, 14))
+RBF_SPAN = Span(range(-6, 3, 2), (-16, 8))  # around 1 / `closest_distance`
+PRODUCT_SPAN = Span(range(-4, 1, 2), (-10, 2))  # for other kernels, around gamma="scale"
 
 
 @dataclass
@@ -43,8 +55,9 @@ class Axis:
         return [best] if self.bounds is None else [best / 2, best, best * 2]
 
 
-def _axis(given: Any, centre: float, first: range, reach: tuple[int, int]) -> Axis:
-    """`first` and `reach` are powers of two, counted from the odd one nearest `centre`."""
+def _axis(given: Any, centre: float, span: Span) -> Axis:
+    """The span is counted from the odd power of two that is nearest `centre`."""
+    first, reach = span
     origin = 2 * math.floor(math.log2(min(max(centre, 1e-250), 1e250)) / 2) + 1
     if isinstance(given, Integral):
         powers = np.linspace(first[0], first[-1], int(given)) if int(given) > 1 else np.zeros(1)
@@ -82,6 +95,17 @@ def closest_distance(search: CrossValidation) -> float:
     return -2 * float(np.median(closest)) / plan.scale / plan.scale if len(closest) else 1 / gamma
 
 
+def _typical_C(search: CrossValidation) -> float:
+    """One, in the units of the weights, of a regression's targets and of a linear kernel."""
+    weights = search.weights
+    C = 1 / max(1e-300, min(1.0, weights[weights > 0].mean()))
+    if not search.classifies:
+        C *= math.sqrt(np.cov(search.targets, aweights=weights, ddof=0)) / 4 or 1
+    if search.machine.kernel == "linear":
+        C *= search.training.scale_gamma(weights)
+    return C
+
+
 def make_axes(search: CrossValidation, Cs: Any, gammas: Any) -> tuple[Axis, Axis]:
     """`Cs` and `gammas` are each None, a number of values, or the values."""
     kernel, training = search.machine.kernel, search.training
@@ -89,16 +113,11 @@ def make_axes(search: CrossValidation, Cs: Any, gammas: Any) -> tuple[Axis, Axis
     if kernel not in KERNELS_WITH_GAMMA:
         gamma_axis = Axis([None])
     elif gamma_axis is None and kernel == "rbf":
-        gamma_axis = _axis(gammas, 1 / closest_distance(search), range(-6, 3, 2), (-16, 8))
+        gamma_axis = _axis(gammas, 1 / closest_distance(search), RBF_SPAN)
     elif gamma_axis is None:
-        gamma_axis = _axis(gammas, training.scale_gamma(search.weights), range(-4, 1, 2), (-10, 2))
+        gamma_axis = _axis(gammas, training.scale_gamma(search.weights), PRODUCT_SPAN)
     if C_axis is None:
-        centre = 1 / max(1e-300, min(1.0, search.weights[search.weights > 0].mean()))
-        if not search.classifies:
-            centre *= math.sqrt(np.cov(search.targets, aweights=search.weights, ddof=0)) / 4 or 1
-        if kernel == "linear":
-            centre *= training.scale_gamma(search.weights)
-        C_axis = _axis(Cs, centre, range(-2, 7, 2), (-8, 14))
+        C_axis = _axis(Cs, _typical_C(search), C_SPAN)
     return C_axis, gamma_axis
 
 

@@ -19,6 +19,7 @@ from fastsvm.svm._model import highest, is_positive
 from fastsvm.svm._training import Space, Training
 
 MAX_ERROR = 1e3  # roundoffs, beside the intercept's step; a kernel with more needs float64
+LEAST_PEAK = 1e-15  # a kernel whose values are all smaller needs it too, lest they underflow
 DOUBT = 8 * 2.0**-24  # a float32 sum errs by less than this share of its terms' summed errors
 
 
@@ -28,6 +29,10 @@ class State(NamedTuple):
     coef: Floats
     sums: Floats
     intercept: Floats
+
+    def of_score(self, index: int) -> "State":
+        """Views of one score's numbers."""
+        return State(self.coef[index], self.sums[index], self.intercept[index : index + 1])
 
 
 def _joined(first: Any, second: Any) -> Any:
@@ -120,17 +125,7 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
         """Learn in epochs, from a coefficient for each score and row on. Weights scale steps."""
         with self._training(X) as training:
             classes, codes = as_classes(y, training.n_rows, self)
-            state = self._blank(classes, training.n_rows)
-            if self.warm_start and np.array_equal(vars(self).get("classes_", ()), classes):
-                kept = self.support_ < training.n_rows
-                state.coef[:, self.support_[kept]] = self.dual_coef_[:, kept]
-                state.intercept[:] = self.intercept_
-            for name, given, own in (
-                ("dual_coef_init", dual_coef_init, state.coef),
-                ("intercept_init", intercept_init, state.intercept),
-            ):
-                if given is not None:
-                    own[:] = _epochs.starting_values(name, given, own.shape)
+            state = self._start(classes, training.n_rows, dual_coef_init, intercept_init)
             self.classes_, self.mistakes_ = classes, []
             weights = as_weights(sample_weight, training.n_rows)
             space = training.space(self._definition(training, weights), balanced=False)
@@ -182,6 +177,20 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
         shape = 1 if len(classes) == 2 else len(classes), n_rows
         return State(np.zeros(shape), np.zeros(shape), np.zeros(shape[0]))
 
+    def _start(self, classes: Array, n_rows: int, coef: Any, intercept: Any) -> State:
+        """From the given values, or else the last model's under `warm_start`, or else zeros."""
+        state = self._blank(classes, n_rows)
+        if self.warm_start and np.array_equal(vars(self).get("classes_", ()), classes):
+            kept = self.support_ < n_rows
+            state.coef[:, self.support_[kept]] = self.dual_coef_[:, kept]
+            state.intercept[:] = self.intercept_
+        if coef is not None:
+            state.coef[:] = _epochs.starting_values("dual_coef_init", coef, state.coef.shape)
+        if intercept is not None:
+            shape = state.intercept.shape
+            state.intercept[:] = _epochs.starting_values("intercept_init", intercept, shape)
+        return state
+
     def _learn(
         self,
         training: Training,
@@ -200,7 +209,7 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
         def learn(index: int, bench: Bench) -> tuple[list[int], bool]:
             own, other = (1, factors[0]) if binary else (index, 1)
             steps = weights * np.where(codes == own, factors[own], -other)
-            return self._learn_class(bench, steps, state, index, seed, chunk)
+            return self._learn_class(bench, steps, state.of_score(index), seed, chunk=chunk)
 
         jobs = [(0,)] * len(state.coef)
         results = run_jobs(
@@ -214,20 +223,19 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
         return all(done for _, done in results)
 
     def _learn_class(
-        self, bench: Bench, steps: Floats, state: State, index: int, seed: Any, chunk: bool
+        self, bench: Bench, steps: Floats, state: State, seed: Any, *, chunk: bool
     ) -> tuple[list[int], bool]:
         """The mistakes of each epoch, and whether the last one had nothing to learn."""
-        coef, signs, mistakes = state.coef[index], np.sign(steps), []
-        orders = _epochs.orders(steps != 0, seed)
-        exact = not (bench.kernel.peak > 1e-15 and bench.kernel.error < MAX_ERROR)
-        sums = state.sums[index] + bench.multiply(coef, bench.positions)
+        coef, mistakes, orders = state.coef, [], _epochs.orders(steps != 0, seed)
+        exact = not (bench.kernel.peak > LEAST_PEAK and bench.kernel.error < MAX_ERROR)
+        sums = state.sums + bench.multiply(coef, bench.positions)
         for epoch in range(1, self.max_iter + 1):
-            state.intercept[index], wrong, updates = bench.solver.perceive(
+            state.intercept[0], wrong, updates = bench.solver.perceive(
                 next(orders),
                 steps,
                 sums,
                 coef,
-                state.intercept[index],
+                state.intercept[0],
                 bench.worker,
                 margin=self.margin,
                 intercept_rate=self.fit_intercept,
@@ -239,15 +247,20 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
                 raise ValueError("The scores overflow; lower the weights, or scale X.")
             if chunk or bench.worker.expired:
                 break
-            if not updates:  # but rounding may hide some
-                bar = self.margin - signs * state.intercept[index]
-                doubt = DOUBT * bench.kernel.error * np.sqrt(np.square(coef).sum())
-                close = np.flatnonzero((signs * sums <= bar + doubt) & (steps != 0))
-                sums[close] = bench.multiply(coef, close)
-                if (signs * sums > bar)[close].all():
+            if not updates:
+                if self._clears_margin(bench, steps, state._replace(sums=sums)):
                     return mistakes, True
                 exact = True
         return mistakes, False
+
+    def _clears_margin(self, bench: Bench, steps: Floats, state: State) -> bool:
+        """Whether rounding hid no update. The sums of close calls are made exact, in place."""
+        coef, sums, signs = state.coef, state.sums, np.sign(steps)
+        bar = self.margin - signs * state.intercept
+        doubt = DOUBT * bench.kernel.error * np.sqrt(np.square(coef).sum())
+        close = np.flatnonzero((signs * sums <= bar + doubt) & (steps != 0))
+        sums[close] = bench.multiply(coef, close)
+        return bool((signs * sums > bar)[close].all())
 
     def _adopt(self, space: Space, state: State, n_earlier: int) -> None:
         """Set the model from `state`, whose rows follow `n_earlier` that the model has seen."""
@@ -259,6 +272,6 @@ class KernelPerceptron(ClassifierMixin, KernelEstimator):
             support = np.append(self.support_, n_earlier + support)
             vectors = _joined(self._model.vectors, model.vectors)
             model = type(model)(model.kernel, vectors, sp.coo_array(coef), state.intercept)
-        self._keep(model, space)
+        self._keep(model)
         self.support_, self.dual_coef_ = support, coef
         self._n_seen = n_earlier + state.coef.shape[1]

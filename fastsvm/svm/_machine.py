@@ -46,6 +46,7 @@ RULES = {
     "probability": rules.BOOLEAN | rules.one_of("deprecated"),  # scikit-learn's word for False
     "shrinking": rules.BOOLEAN,
 }
+# The parameters that a checkpoint must have been written with.
 DECISIVE = ("kernel", "gamma", "degree", "coef0", "C", "nu", "epsilon", "tol")
 CAUSES = {
     Status.STEP_LIMIT: "it reached its limit of steps. Scale the columns of X, lower C, or raise "
@@ -121,21 +122,21 @@ class KernelLearner:
 
     def _definition(self, training: Training, weights: Floats) -> Any:
         """The kernel: a `Formula`, a callable or "precomputed"."""
-        if self.kernel == "linear":
-            return Formula("linear")
         if not is_built_in(self.kernel):
             return self.kernel
+        if self.kernel not in KERNELS_WITH_GAMMA:
+            return Formula(self.kernel)
         if self.gamma == "scale":
             gamma = training.scale_gamma(weights)
         else:
             gamma = 1 / training.X.shape[1] if self.gamma == "auto" else float(self.gamma)
         return Formula(self.kernel, gamma, float(self.coef0), int(self.degree))
 
-    def _keep(self, model: KernelModel, space: Space) -> None:
+    def _keep(self, model: KernelModel) -> None:
         self._model, self.intercept_ = model, model.intercept
         precomputed = isinstance(model, _given.PrecomputedModel)
         self.support_vectors_ = np.empty((0, 0)) if precomputed else model.vectors
-        self.gamma_ = space.definition.gamma if self.kernel in KERNELS_WITH_GAMMA else None
+        self.gamma_ = model.kernel.gamma if self.kernel in KERNELS_WITH_GAMMA else None
 
     @property
     def coef_(self) -> Matrix:
@@ -267,7 +268,7 @@ class KernelMachine(KernelLearner, ABC, Generic[Targets]):
     def _adopt(self, space: Space, targets: Targets, terms: Terms, records: Array) -> None:
         """Set the fitted attributes from the problems' coefficients and records."""
         support = self._arrange_support(terms.used_rows(), targets)
-        self._keep(space.model(support, terms.matrix(support), records["intercept"].copy()), space)
+        self._keep(space.model(support, terms.matrix(support), records["intercept"].copy()))
         self._limits = records["limit"].copy()
         self.support_ = support.astype(np.int32)
         self.shape_fit_ = getattr(space.X, "shape", (terms.shape[1],))
