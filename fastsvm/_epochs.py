@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm import _core
 from fastsvm import _parameters as rules
 from fastsvm._control import warn_unconverged
+from fastsvm._epochs_core import permutation
 from fastsvm._input import class_weights
 from fastsvm._typing import Array, Floats, Matrix
 
-SLOWING, LEAST_RATE = 5, 1e-6  # an adaptive rate is divided by the first, down to the second
+# As in scikit-learn, an adaptive rate is divided by the first, down to the second.
+SLOWING, LEAST_RATE = 5, 1e-6
 RULES = {
     "alpha": rules.NON_NEGATIVE,
     "early_stopping": rules.BOOLEAN,
@@ -36,7 +37,7 @@ def generator(random_state: Any) -> np.random.RandomState:
 
 def _draw_seed(random_state: Any) -> int:
     random, most = generator(random_state), 2**31 - 1
-    random.randint(1, most)
+    random.randint(1, most)  # scikit-learn's first draw goes to another purpose
     return random.randint(most)
 
 
@@ -52,7 +53,7 @@ def order_seed(random_state: Any) -> int:
 def orders(used: Array, seed: int | None) -> Iterator[Array]:
     """The rows of the mask `used` for one epoch after another, shuffled if there is a seed."""
     order, every = np.arange(len(used), dtype=np.intc), used.all()
-    step = None if seed is None else _core.permutation(len(used), seed)
+    step = None if seed is None else permutation(len(used), seed)
     while True:
         order = order if step is None else order.take(step)
         yield order if every else order[used[order]]
@@ -96,8 +97,10 @@ def starting_values(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
     return values.reshape(shape)
 
 
-@dataclass
+@dataclass(slots=True)
 class Patience:
+    """Watches a cost that should keep falling."""
+
     tol: float
     best: float = math.inf
     strikes: int = 0
@@ -105,13 +108,13 @@ class Patience:
     def note(self, cost: float) -> int:
         """Returns how many epochs in a row have now failed to beat the best cost by `tol`."""
         self.strikes = self.strikes + 1 if cost > self.best - self.tol else 0
-        self.best = min(self.best, cost)
+        if cost < self.best:
+            self.best = cost
         return self.strikes
 
 
 def warn_of_limit(estimator: Any, out_of_time: bool, advice: str = "") -> None:
     cause = f"it reached max_iter={estimator.max_iter}. {advice or 'Raise it, or scale X'}"
-    warn_unconverged(
-        f"{type(estimator).__name__} stopped before convergence: "
-        f"{'max_time ran out' if out_of_time else cause}."
-    )
+    if out_of_time:
+        cause = "max_time ran out"
+    warn_unconverged(f"{type(estimator).__name__} stopped before convergence: {cause}.")

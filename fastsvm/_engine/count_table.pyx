@@ -6,8 +6,7 @@ from fastsvm._engine.cells cimport Cell, merge_cells
 from fastsvm._engine.checks cimport require
 from fastsvm._engine.counters cimport Counter, Row
 from fastsvm._engine.documents cimport Batch
-from fastsvm._engine.lexicon cimport extend
-from fastsvm._engine.memory cimport Block, release, reserve
+from fastsvm._engine.memory cimport Block, extend, release, reserve
 from fastsvm._engine.team cimport ROW_SCRATCH, Task, Worker
 from fastsvm._engine.tokens cimport Document
 

@@ -5,8 +5,8 @@ from libc.string cimport memcpy
 
 from fastsvm._engine.cells cimport merge_cells
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.lexicon cimport BATCH, Piece, extend
-from fastsvm._engine.memory cimport release, reserve
+from fastsvm._engine.lexicon cimport BATCH, Piece
+from fastsvm._engine.memory cimport extend, release, reserve
 
 cdef enum:
     LARGEST_SLAB = 8 << 20

@@ -3,8 +3,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
 
-from fastsvm._engine.lexicon cimport extend
-from fastsvm._engine.memory cimport Block, release
+from fastsvm._engine.memory cimport Block, extend, release
 
 from collections.abc import Iterable, Mapping
 from numbers import Number

@@ -6,8 +6,8 @@ from cpython.unicode cimport PyUnicode_AsUCS4, PyUnicode_Check, PyUnicode_GetLen
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from fastsvm._engine.lexicon cimport HEAD, extend
-from fastsvm._engine.memory cimport release
+from fastsvm._engine.lexicon cimport HEAD
+from fastsvm._engine.memory cimport extend, release
 from fastsvm._engine.tokens cimport GIVEN, Document, Recipe
 
 cdef extern from "Python.h":

@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.lexicon cimport HEAD, extend, put, term_of
-from fastsvm._engine.memory cimport release, reserve
+from fastsvm._engine.lexicon cimport HEAD, put, term_of
+from fastsvm._engine.memory cimport extend, release, reserve
 
 cdef enum:
     # Normalising takes quadratic time in a run of marks. Unicode's stream-safe form allows 30.

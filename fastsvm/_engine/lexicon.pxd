@@ -5,7 +5,7 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fastsvm._engine.memory cimport Block, release, reserve
+from fastsvm._engine.memory cimport Block
 
 cdef enum:
     HEAD = 16  # bytes of a term that are compared as two numbers
@@ -83,15 +83,3 @@ cdef inline object decoded(Piece term, other):
     if term.size and term.text[0] == 0xFF:
         return other(term.text[: term.size])
     return (<const char*>term.text)[: term.size].decode("utf-8", "surrogatepass")
-
-
-cdef inline char* extend(Block* block, Py_ssize_t kept, Py_ssize_t size) except NULL nogil:
-    """As `reserve`, but keeping the first `kept` bytes, and at least doubling when it grows."""
-    cdef Block larger = Block(NULL, 0, NULL, 0)
-    if block.data == NULL or size > block.size:
-        reserve(&larger, max(size, 2 * block.size))
-        if kept:
-            memcpy(larger.data, block.data, kept)
-        release(block)
-        block[0] = larger
-    return block.data

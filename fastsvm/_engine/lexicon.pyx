@@ -3,7 +3,7 @@
 from libc.string cimport memcmp, memset
 
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.memory cimport round_up
+from fastsvm._engine.memory cimport extend, release, reserve, round_up
 from fastsvm._engine.platform cimport prefetch
 
 from secrets import randbits

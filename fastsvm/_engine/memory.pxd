@@ -3,6 +3,8 @@
 # A block belongs to the object that embeds it, which releases it in `__dealloc__`.
 # An all-zero struct is an empty block. Pages count against the process only once written.
 
+from libc.string cimport memcpy
+
 cdef enum:
     LINE = 64  # bytes in a cache line; every block is aligned to it
 
@@ -28,3 +30,15 @@ cdef inline void* carve(char** cursor, Py_ssize_t size) noexcept nogil:
     cdef char* start = cursor[0]
     cursor[0] += round_up(size, LINE)
     return start
+
+
+cdef inline char* extend(Block* block, Py_ssize_t kept, Py_ssize_t size) except NULL nogil:
+    """As `reserve`, but keeping the first `kept` bytes, and at least doubling when it grows."""
+    cdef Block larger = Block(NULL, 0, NULL, 0)
+    if block.data == NULL or size > block.size:
+        reserve(&larger, max(size, 2 * block.size))
+        if kept:
+            memcpy(larger.data, block.data, kept)
+        release(block)
+        block[0] = larger
+    return block.data

@@ -9,7 +9,8 @@ from fastsvm._engine.rows cimport Span
 
 cdef enum:
     PANEL_BYTES = 32768  # of a product's right side, packed for the first-level cache
-    BLOCK = 48  # inputs whose gradient is worked out together
+    HEIGHT = 6  # rows of a product's tile, whose sums stay in registers
+    BLOCK = 8 * HEIGHT  # inputs whose gradient is worked out together
 
 cpdef enum Activation:
     IDENTITY

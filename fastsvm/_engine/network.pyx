@@ -12,13 +12,21 @@ from fastsvm._engine.team cimport PANEL_DENSE, PANEL_SPARSE, ROW_SCRATCH, Worker
 import numpy as np
 
 cdef enum:
-    MAX_CHUNK = 512  # rows
-    PREDICTED_AT_ONCE = 96
-    MIN_PART = 12  # rows for a thread
+    MAX_CHUNK = 512  # rows; it bounds the room that a batch of any size takes
+    MIN_CHUNK = 2 * HEIGHT
+    PREDICTED_AT_ONCE = 16 * HEIGHT
+    PRODUCTS_PER_CYCLE = 16
 
 cdef double MAX_CHUNK_PRODUCTS = 2e10  # some tenths of a second, between looks at Ctrl-C
 cdef const NetworkLoops* single_loops = <const NetworkLoops*>import_table("layers", 32)
 cdef const NetworkLoops* double_loops = <const NetworkLoops*>import_table("layers", 64)
+
+# How to train; `Recipe` in `neural_network/_training.py` lists the same fields.
+cdef struct Recipe:
+    Method method
+    Py_ssize_t batch_size
+    double alpha, beta_1, beta_2, epsilon, dropout
+    unsigned int seed
 
 cdef struct Job:
     const NetworkLoops* loops
@@ -49,12 +57,33 @@ cdef inline void put(
         (<double*>lines.values)[at] = value
 
 
+cdef inline Py_ssize_t lines_bytes(Py_ssize_t n_lines, Py_ssize_t size) noexcept nogil:
+    return (n_lines + 2) * sizeof(Py_ssize_t) + size * (sizeof(int) + sizeof(double)) + 3 * LINE
+
+
 cdef inline Lines carve_lines(char** cursor, Py_ssize_t n_lines, Py_ssize_t size) noexcept nogil:
     cdef Lines lines
     lines.starts = <Py_ssize_t*>carve(cursor, (n_lines + 2) * sizeof(Py_ssize_t))
     lines.places = <int*>carve(cursor, size * sizeof(int))
     lines.values = carve(cursor, size * sizeof(double))
     return lines
+
+
+cdef void sort_by_column(const Job* job, Chunk* chunk, char* scratch) noexcept nogil:
+    """Fill `by_column`, given `by_row`."""
+    cdef Py_ssize_t r, k, n_columns = chunk.layers[0].n_in
+    cdef Py_ssize_t* ends = chunk.by_column.starts + 1  # of what each column has so far
+    cdef Row row
+    memset(chunk.by_column.starts, 0, (n_columns + 2) * sizeof(Py_ssize_t))
+    for k in range(chunk.by_row.starts[chunk.span.size]):
+        ends[chunk.by_row.places[k] + 1] += 1
+    for k in range(n_columns):
+        ends[k + 1] += ends[k]
+    for r in range(chunk.span.size):
+        row = (<Rows>chunk.rows).read(row_at(chunk.span, r), scratch)
+        for k in range(row.size):
+            put(job, &chunk.by_column, ends[row.columns[k]], r, row.values[k])
+            ends[row.columns[k]] += 1
 
 
 cdef int gather_sparse(const Job* job, Chunk* chunk, Worker worker) except -1 nogil:
@@ -66,12 +95,11 @@ cdef int gather_sparse(const Job* job, Chunk* chunk, Worker worker) except -1 no
     for r in range(n_rows):
         size += (<Rows>chunk.rows).read(row_at(chunk.span, r), scratch).size
     cdef char* cursor = reserve(
-        &worker.scratch[<int>PANEL_SPARSE], 24 * size + 8 * (n_rows + n_columns) + 8 * LINE
+        &worker.scratch[<int>PANEL_SPARSE], lines_bytes(n_rows, size) + lines_bytes(n_columns, size)
     )
     chunk.by_row = carve_lines(&cursor, n_rows, size)
     chunk.by_column = carve_lines(&cursor, n_columns, size)
     cdef Py_ssize_t* starts = chunk.by_row.starts
-    cdef Py_ssize_t* ends = chunk.by_column.starts + 1  # of what each column has so far
     starts[0] = 0
     for r in range(n_rows):
         row = (<Rows>chunk.rows).read(row_at(chunk.span, r), scratch)
@@ -79,16 +107,7 @@ cdef int gather_sparse(const Job* job, Chunk* chunk, Worker worker) except -1 no
             put(job, &chunk.by_row, starts[r] + k, row.columns[k], row.values[k])
         starts[r + 1] = starts[r] + row.size
     if n_columns:
-        memset(ends - 1, 0, (n_columns + 2) * sizeof(Py_ssize_t))
-        for k in range(size):
-            ends[chunk.by_row.places[k] + 1] += 1
-        for k in range(n_columns):
-            ends[k + 1] += ends[k]
-        for r in range(n_rows):
-            row = (<Rows>chunk.rows).read(row_at(chunk.span, r), scratch)
-            for k in range(row.size):
-                put(job, &chunk.by_column, ends[row.columns[k]], r, row.values[k])
-                ends[row.columns[k]] += 1
+        sort_by_column(job, chunk, scratch)
     return 0
 
 
@@ -111,18 +130,18 @@ cdef int predict_task(void* context, Py_ssize_t index, Worker worker) except -1 
 
 
 cdef inline Py_ssize_t border(const Job* job, Py_ssize_t size, Py_ssize_t part) noexcept nogil:
-    """Where a part of `size` things starts; whole tiles are six high."""
-    return size if part == job.n_parts else min(size, (size * part // job.n_parts + 3) // 6 * 6)
+    """Where a part of `size` things starts: at the nearest whole tile."""
+    if part == job.n_parts:
+        return size
+    return min(size, (size * part // job.n_parts + HEIGHT // 2) // HEIGHT * HEIGHT)
 
 
 cdef int propagate_task(void* context, Py_ssize_t part, Worker worker) except -1 nogil:
     cdef Job* job = <Job*>context
-    cdef Py_ssize_t size = job.chunk.span.size
-    if border(job, size, part) < border(job, size, part + 1):
-        job.loops.propagate(
-            &job.chunk, border(job, size, part), border(job, size, part + 1),
-            scratch_of(job, worker),
-        )
+    cdef Py_ssize_t start = border(job, job.chunk.span.size, part)
+    cdef Py_ssize_t stop = border(job, job.chunk.span.size, part + 1)
+    if start < stop:
+        job.loops.propagate(&job.chunk, start, stop, scratch_of(job, worker))
     return 0
 
 
@@ -145,7 +164,7 @@ cdef class Network:
 
     cdef tuple arrays
     cdef object dtype
-    cdef Py_ssize_t n_layers, n_parameters
+    cdef Py_ssize_t n_layers, n_parameters, n_outputs
     cdef Activation hidden, output
 
     def __cinit__(self, coefs, intercepts, Activation hidden, Activation output):
@@ -166,6 +185,7 @@ cdef class Network:
                     "The layers must be contiguous arrays, all float32 or all float64.",
                 )
             n_in, self.n_parameters = bias.size, self.n_parameters + coef.size + bias.size
+        self.n_outputs = n_in
 
     cdef Job plan(self, Rows rows, Py_ssize_t n_rows, bint training, Block* memory) except *:
         """A job with room for `n_rows` at a time, whose layers live in `memory`."""
@@ -201,91 +221,132 @@ cdef class Network:
         cdef Span span = Span(NULL, rows.n_rows, 0) if ids is None else span_of(ids, rows.n_rows)
         cdef Block memory = Block(NULL, 0, NULL, 0)
         cdef Job job
-        out = np.empty((span.size, self.arrays[self.n_layers - 1][1].size), self.dtype)
+        out = np.empty((span.size, self.n_outputs), self.dtype)
         try:
             job = self.plan(rows, min(span.size, <Py_ssize_t>PREDICTED_AT_ONCE), False, &memory)
             job.chunk.span, job.out = span, <char*>address(out)
             with nogil:
                 worker.split(
                     predict_task, &job, (span.size + PREDICTED_AT_ONCE - 1) // PREDICTED_AT_ONCE,
-                    span.size * (self.n_parameters / 16.0),
+                    <double>span.size * self.n_parameters / PRODUCTS_PER_CYCLE,
                 )
         finally:
             release(&memory)
         return out
 
-    def train(
-        self, Rows rows not None, targets, const double[::1] weights, const int[::1] order,
-        Worker worker not None, *, Py_ssize_t batch_size, Method method, state, double alpha=0,
-        double rate=0, double beta_1=0, double beta_2=0, double epsilon=0, Py_ssize_t n_steps=0,
-        double dropout=0, unsigned int seed=0,
-    ):
-        """Take a step for each batch of the rows `order`, after `n_steps` earlier ones.
 
-        `targets` are codes under softmax, else a byte for each row and output. `state` has a row
-        of parameters for each moment, or for the total under SUM. Returns the mean loss of the
-        batches, and the number of rows that there was time for.
-        """
-        cdef Span batch, span = span_of(order, rows.n_rows)
-        cdef Py_ssize_t k, at, done = 0, n_out = self.arrays[self.n_layers - 1][1].size
-        cdef const int[::1] codes
-        cdef const unsigned char[:, ::1] marks
-        require(weights.shape[0] == len(targets) == rows.n_rows, "Lengths differ.")
-        require(batch_size > 0 < span.size and 0 <= dropout < 1, "Wrong batches.")
-        require(
-            state.shape == (1 + (method == ADAM), self.n_parameters) and state.dtype == self.dtype
-            and state.flags.carray, "The optimiser's state is for another network.",
+cdef class Trainer:
+    """Steps a network's weights in place, by the `rate` and the fields of a `recipe`.
+
+    `targets` are codes under softmax, else a byte for each row and output. `state` has a row of
+    parameters for each of the optimiser's moments, or for the total under SUM.
+    """
+
+    cdef public double rate
+    cdef public Py_ssize_t n_steps  # so far
+    cdef Recipe recipe
+    cdef Rows rows
+    cdef Job job
+    cdef Py_ssize_t chunk_rows, n_parameters
+    cdef Block memory, sums
+    cdef list arrays  # that `job` points into
+
+    def __cinit__(
+        self, Network network not None, Rows rows not None, targets,
+        const double[::1] weights not None, Recipe recipe, state,
+    ):
+        require(weights.shape[0] == len(targets) == rows.n_rows > 0, "Lengths differ.")
+        require(recipe.batch_size > 0 and 0 <= recipe.dropout < 1, "Wrong recipe.")
+        self.recipe, self.rows, self.n_parameters = recipe, rows, network.n_parameters
+        self.arrays = [network, targets, weights, state]
+        self.chunk_rows = min(
+            recipe.batch_size, <Py_ssize_t>MAX_CHUNK,
+            MIN_CHUNK + <Py_ssize_t>(MAX_CHUNK_PRODUCTS / network.n_parameters),
         )
-        cdef Py_ssize_t n_rows = min(batch_size, span.size, <Py_ssize_t>MAX_CHUNK)
-        n_rows = min(n_rows, MIN_PART + <Py_ssize_t>(MAX_CHUNK_PRODUCTS / self.n_parameters))
-        total = None
-        if method == SUM or min(batch_size, span.size) > n_rows:
-            total = state if method == SUM else np.zeros(self.n_parameters, self.dtype)
-        cdef double[::1] sums = np.empty(n_rows + worker.team.size)
-        cdef double loss, weight, all_losses = 0, cycles = n_rows * (self.n_parameters / 16.0)
-        cdef Block memory = Block(NULL, 0, NULL, 0)
-        cdef Job job
-        try:
-            job = self.plan(rows, n_rows, True, &memory)
-            if self.output == SOFTMAX:
-                codes = targets
-                job.chunk.codes = span_of(codes, n_out).ids
-            else:
-                marks = targets
-                require(marks.shape[1] == n_out, "One mark for each output.")
-                job.chunk.marks = &marks[0, 0]
+        self.job = network.plan(rows, self.chunk_rows, True, &self.memory)
+        self.job.chunk.weights, self.job.chunk.dropout = &weights[0], recipe.dropout
+        self.set_targets(network, targets)
+        self.set_step(network, state)
+
+    def __dealloc__(self):
+        release(&self.memory)
+        release(&self.sums)
+
+    cdef set_targets(self, Network network, targets):
+        cdef const unsigned char[:, ::1] marks
+        if network.output == SOFTMAX:
+            self.job.chunk.codes = span_of(targets, network.n_outputs).ids
+        else:
+            marks = targets
+            require(marks.shape[1] == network.n_outputs, "One mark for each output.")
+            self.job.chunk.marks = &marks[0, 0]
+
+    cdef set_step(self, Network network, state):
+        cdef Step* step = &self.job.step
+        require(
+            state.shape == (1 + (self.recipe.method == ADAM), self.n_parameters)
+            and state.dtype == network.dtype and state.flags.carray,
+            "The optimiser's state is for another network.",
+        )
+        step.alpha, step.epsilon = self.recipe.alpha, self.recipe.epsilon
+        step.beta_1, step.beta_2 = self.recipe.beta_1, self.recipe.beta_2
+        step.first_moments = <void*>address(state)
+        step.second_moments = <void*>address(state[len(state) - 1])
+        if self.recipe.method == SUM:
+            step.total = step.first_moments
+        elif self.recipe.batch_size > self.chunk_rows:
+            total = np.zeros(self.n_parameters, network.dtype)
+            self.arrays.append(total)
+            step.total = <void*>address(total)
+
+    def epoch(self, const int[::1] order not None, Worker worker not None):
+        """Take a step for each batch of the rows `order`.
+
+        Returns the mean loss of the batches, and the number of rows that there was time for.
+        """
+        cdef Span batch, span = span_of(order, self.rows.n_rows)
+        cdef Job* job = &self.job
+        cdef Py_ssize_t done = 0
+        cdef double loss, total = 0
+        require(span.size > 0, "There are no rows to train on.")
+        with nogil:
+            job.n_parts = worker.team.size
             job.chunk.room = reserve(&worker.scratch[<int>PANEL_DENSE], job.room_bytes)
-            job.chunk.weights, job.chunk.losses, job.chunk.dropout = &weights[0], &sums[0], dropout
-            job.n_parts, job.squares = worker.team.size, &sums[n_rows]
-            job.step = Step(method, rate, beta_1, beta_2, epsilon, alpha, 1, NULL, NULL, NULL)
-            job.step.first_moments = <void*>address(state)
-            job.step.second_moments = <void*>address(state[len(state) - 1])
-            if total is not None:
-                job.step.total = <void*>address(total)
-            with nogil:
-                while done < span.size and not (done and worker.out_of_time()):
-                    batch, loss, weight, at = part_of(span, done, batch_size), 0, 0, 0
-                    n_steps += 1
-                    for k in range(batch.size):
-                        weight += weights[batch.ids[k]]
-                    job.step.share, job.chunk.seed = 1 / weight, seed + n_steps * self.n_layers
-                    if method == ADAM:
-                        job.step.rate = rate * sqrt(1 - pow(beta_2, n_steps))
-                        job.step.rate /= 1 - pow(beta_1, n_steps)
-                    while at < batch.size:
-                        job.chunk.span = part_of(batch, at, n_rows)
-                        at += n_rows
-                        job.step.method = method if at >= batch.size else SUM
-                        if rows.columns != NULL:
-                            gather_sparse(&job, &job.chunk, worker)
-                        worker.split(propagate_task, &job, job.n_parts, cycles)
-                        worker.split(adjust_task, &job, job.n_parts, cycles)
-                        for k in range(job.chunk.span.size):
-                            loss += job.chunk.losses[k]
-                    for k in range(job.n_parts):
-                        loss += alpha / 2 * job.squares[k]
-                    all_losses += loss / weight * batch.size
-                    done += batch.size
-        finally:
-            release(&memory)
-        return all_losses / done, done
+            job.squares = <double*>reserve(
+                &self.sums, (job.n_parts + self.chunk_rows) * sizeof(double)
+            )
+            job.chunk.losses = job.squares + job.n_parts
+            while done < span.size and not (done and worker.out_of_time()):
+                batch = part_of(span, done, self.recipe.batch_size)
+                self.take_step(batch, &loss, worker)
+                total += loss * batch.size
+                done += batch.size
+        return total / done, done
+
+    cdef int take_step(self, Span batch, double* mean_loss, Worker worker) except -1 nogil:
+        cdef Job* job = &self.job
+        cdef Py_ssize_t k, at = 0
+        cdef double weight = 0, loss = 0
+        cdef double cycles = <double>self.chunk_rows * self.n_parameters / PRODUCTS_PER_CYCLE
+        for k in range(batch.size):
+            weight += job.chunk.weights[batch.ids[k]]
+        self.n_steps += 1
+        job.chunk.seed = self.recipe.seed + self.n_steps * job.chunk.n_layers
+        job.step.share, job.step.rate = 1 / weight, self.rate
+        if self.recipe.method == ADAM:  # whose moments start biased towards zero
+            job.step.rate *= sqrt(1 - pow(job.step.beta_2, self.n_steps))
+            job.step.rate /= 1 - pow(job.step.beta_1, self.n_steps)
+        while at < batch.size:
+            job.chunk.span = part_of(batch, at, self.chunk_rows)
+            at += self.chunk_rows
+            job.step.method = self.recipe.method if at >= batch.size else SUM
+            if self.rows.columns != NULL:
+                gather_sparse(job, &job.chunk, worker)
+            worker.split(propagate_task, job, job.n_parts, cycles)
+            worker.split(adjust_task, job, job.n_parts, cycles)
+            for k in range(job.chunk.span.size):
+                loss += job.chunk.losses[k]
+        for k in range(job.n_parts):
+            loss += job.step.alpha / 2 * job.squares[k]
+        mean_loss[0] = loss / weight
+        return 0

@@ -9,6 +9,8 @@ from fastsvm._engine.rows cimport Span
 cdef enum:
     GROUP = 32  # the most classes that one pass serves
     MAX_RUN = 512  # rows in one call, so that a product of numbers up to 2 stays finite
+    N_SUMS = 5  # the last fields of a ledger, which each pass starts from zero
+    N_MEANS = 2  # the first of those, which it then divides by its number of rows
 
 cpdef enum Loss:  # of the shortfall r = margin - z
     HINGE  # max(r, 0); the pull is 1 if r >= 0, else `least_pull`
@@ -55,9 +57,9 @@ cdef struct Ledger:
     double n_averaged[GROUP]
     double shadow_intercept[GROUP]  # the sum of b over those steps, or of its gathered steps
     double size[GROUP]  # a decaying sum of |z|; not finite once a score has not been
-    # Sums over the rows.
+    # Over the rows of a pass:
     double loss[GROUP]
-    double penalty[GROUP]
+    double penalty[GROUP]  # of `square`
     double mistakes[GROUP]
     double missed_weight[GROUP]
     double updates[GROUP]
@@ -71,6 +73,7 @@ cdef struct Tables:
     Py_ssize_t column_stride
     Py_ssize_t class_stride
     Py_ssize_t n_classes
+    Py_ssize_t n_columns
 
 cdef struct Lesson:
     Rule rule

@@ -16,6 +16,7 @@ from fastsvm._engine.passes import lined_zeros
 
 cdef enum:
     WIDEST = 8  # doubles in a vector of any build
+    ROW_OVERHEAD = 32  # the work on a row's loss and step, counted in products
 
 # Products between two meetings of the threads: some milliseconds.
 cdef double STRETCH_PRODUCTS = 2e7
@@ -40,27 +41,33 @@ cdef double* first_of(table) except? NULL:
     return NULL if table is None else <double*>address(table)
 
 
-cdef int group_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
-    cdef Stretch* job = <Stretch*>context
+cdef Tables tables_of_group(const Stretch* job, Py_ssize_t first) noexcept nogil:
     cdef Tables tables = job.tables
-    cdef Py_ssize_t k, at = job.start, first = index * job.group_size, n_classes = tables.n_classes
-    cdef Py_ssize_t room = (<Rows>job.lesson.rows).scratch_size + LINE
-    if job.lesson.centre != NULL:
-        room += (<Rows>job.lesson.rows).n_columns * sizeof(double)
-    cdef char* scratch = reserve(&worker.scratch[<int>ROW_SCRATCH], sizeof(Ledger) + room)
-    cdef Ledger* ledger = <Ledger*>scratch
-    cdef bint learning = False
-    tables.n_classes = min(job.group_size, n_classes - first)
+    tables.n_classes = min(job.group_size, tables.n_classes - first)
     tables.raw += first * tables.class_stride
     tables.shadow = shifted(tables.shadow, first * tables.class_stride)
     tables.paid = shifted(tables.paid, first * tables.class_stride)
+    return tables
+
+
+cdef int group_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+    """Take one group of classes through the stretch, on a ledger that is padded for vectors."""
+    cdef Stretch* job = <Stretch*>context
+    cdef Py_ssize_t k, at = job.start, first = index * job.group_size
+    cdef Tables tables = tables_of_group(job, first)
+    cdef Py_ssize_t room = (<Rows>job.lesson.rows).scratch_size + LINE
+    if job.lesson.centre != NULL:
+        room += tables.n_columns * sizeof(double)
+    cdef char* scratch = reserve(&worker.scratch[<int>ROW_SCRATCH], sizeof(Ledger) + room)
+    cdef Ledger* ledger = <Ledger*>memset(scratch, 0, sizeof(Ledger))
+    cdef double* shared = job.ledger + first
     cdef size_t size = tables.n_classes * sizeof(double)
-    memset(ledger, 0, sizeof(Ledger))
+    cdef bint learning = False
     for k in range(GROUP):
         ledger.scale[k] = 1
     for k in range(N_FIELDS):
-        memcpy(<double*>ledger + k * GROUP, job.ledger + k * n_classes + first, size)
-    for k in range(GROUP):
+        memcpy(<double*>ledger + k * GROUP, shared + k * job.tables.n_classes, size)
+    for k in range(tables.n_classes):
         learning |= ledger.rate[k] > 0
     while learning and at < job.stop:
         at = loops.learn(
@@ -69,7 +76,29 @@ cdef int group_task(void* context, Py_ssize_t index, Worker worker) except -1 no
         )
         worker.poll()
     for k in range(N_FIELDS):
-        memcpy(job.ledger + k * n_classes + first, <double*>ledger + k * GROUP, size)
+        memcpy(shared + k * job.tables.n_classes, <double*>ledger + k * GROUP, size)
+    return 0
+
+
+cdef int run_pass(Stretch* job, Worker worker) except -1 nogil:
+    """Take `job.order` in stretches, until `job.stop` is at its end or time is up."""
+    cdef Py_ssize_t k, n_classes = job.tables.n_classes
+    cdef Py_ssize_t n_groups = round_up(n_classes, GROUP * worker.team.size) // GROUP
+    cdef Py_ssize_t unit = 1 if job.tables.column_stride == 1 else WIDEST  # a cache line each
+    cdef double row_size = (<Rows>job.lesson.rows).mean_size
+    if job.lesson.centre != NULL:
+        row_size = job.tables.n_columns
+    cdef double products = (ROW_OVERHEAD + row_size) * n_classes  # for each row
+    cdef Py_ssize_t stride = MAX_RUN * (1 + <Py_ssize_t>(STRETCH_PRODUCTS / (MAX_RUN * products)))
+    cdef double* sums = job.ledger + (N_FIELDS - N_SUMS) * n_classes
+    job.group_size = round_up(n_classes, n_groups * unit) // n_groups
+    n_groups = (n_classes - 1) // job.group_size + 1
+    memset(sums, 0, N_SUMS * n_classes * sizeof(double))
+    while job.stop < job.order.size and not (job.stop and worker.out_of_time()):
+        job.start, job.stop = job.stop, min(job.stop + stride, job.order.size)
+        worker.split(group_task, job, n_groups, (job.stop - job.start) * products / 4)
+    for k in range(N_MEANS * n_classes):
+        sums[k] /= job.stop
     return 0
 
 
@@ -119,33 +148,23 @@ cdef class EpochLoop:
         if frame is not None:
             require(frame.shape[0] == 2 and frame.shape[1] == rows.n_columns, "Wrong frame.")
             lesson.centre, lesson.factor = &frame[0, 0], &frame[1, 0]
-        self.job.ledger, self.job.tables = &ledger[0, 0], Tables(
-            first_of(raw), first_of(shadow), first_of(paid), raw.strides[1] // sizeof(double),
-            raw.strides[0] // sizeof(double), ledger.shape[1],
+        self.job.ledger = &ledger[0, 0]
+        self.job.tables = Tables(
+            raw=first_of(raw), shadow=first_of(shadow), paid=first_of(paid),
+            column_stride=raw.strides[1] // sizeof(double),
+            class_stride=raw.strides[0] // sizeof(double),
+            n_classes=ledger.shape[1], n_columns=rows.n_columns,
         )
 
     def run(self, const int[::1] order, double t, Worker worker not None, bint learn=True):
         """Take the rows `order`, the first being step `t`; returns how many there was time for."""
         cdef Stretch job = self.job
-        cdef Py_ssize_t n_classes = job.tables.n_classes, n_threads = worker.team.size
-        cdef Py_ssize_t n_groups = round_up(n_classes, GROUP * n_threads) // GROUP
-        cdef Py_ssize_t unit = 1 if job.tables.column_stride == 1 else WIDEST  # a cache line each
-        cdef double size = self.rows.mean_size if job.lesson.centre == NULL else self.rows.n_columns
-        cdef double products = (32 + size) * n_classes
-        job.group_size = round_up(n_classes, n_groups * unit) // n_groups
         job.order, job.t = span_of(order, self.rows.n_rows), t
         if not learn:
             job.lesson.rule.update, job.lesson.rule.l1 = NONE, 0
             job.lesson.rule.average_from = INFINITY
         with nogil:
-            while job.stop < job.order.size and not (job.stop and worker.out_of_time()):
-                job.start = job.stop
-                job.stop += MAX_RUN * (1 + <Py_ssize_t>(STRETCH_PRODUCTS / (MAX_RUN * products)))
-                job.stop = min(job.stop, job.order.size)
-                worker.split(
-                    group_task, &job, (n_classes - 1) // job.group_size + 1,
-                    (job.stop - job.start) * products / 4,
-                )
+            run_pass(&job, worker)
         return job.stop
 
 

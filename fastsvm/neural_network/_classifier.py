@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,9 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastsvm import _core, _epochs
+from fastsvm import _epochs
 from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing
+from fastsvm._core import Rows, Team
 from fastsvm._input import as_classes, as_indicator, as_matrix, as_weights, chunk_classes
 from fastsvm._resources import memory_limit, threads_for
 from fastsvm._scores import all_finite
@@ -50,6 +52,8 @@ RULES = _epochs.RULES | {
 }
 # Of a batch's forward pass: with less, a thread's gain goes on fetching the others' numbers.
 CYCLES_PER_THREAD = 4e4
+MAX_CHUNK = 512  # rows that the threads share at a time, as in `_engine/network.pyx`
+FEWEST_EPOCHS = 10  # that a fit is expected to take, when its threads are counted
 
 
 class MLPClassifier(ClassifierMixin, BaseEstimator):
@@ -213,8 +217,8 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         coefs = [np.ascontiguousarray(coef, dtype) for coef in self.coefs_]
         intercepts = [np.ascontiguousarray(intercept, dtype) for intercept in self.intercepts_]
         network = compile_network(coefs, intercepts, self.activation, self.out_activation_)
-        with _core.Team(threads_for(X.shape[0] * forward_cycles(X, coefs), self.n_jobs)) as team:
-            outputs = team.run(partial(network.predict, _core.Rows(X), None))
+        with Team(threads_for(X.shape[0] * forward_cycles(X, coefs), self.n_jobs)) as team:
+            outputs = team.run(partial(network.predict, Rows(X), None))
         if not all_finite(outputs):
             raise ValueError("The network overflows on X, whose values are too large.")
         return outputs
@@ -228,7 +232,13 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         control = RunControl(name, max_time=self.max_time, verbose=self.verbose, measure="loss")
         resume = "coefs_" in vars(self) and (chunk or self.warm_start)
         X = as_matrix(X, self, reset=not resume)
-        examples = self._examples(X, y, sample_weight, classes, chunk, resume)
+        known = self._last_layer() if resume else None
+        examples = self._examples(X, y, sample_weight, classes, chunk=chunk)
+        if known and known != self._last_layer():
+            raise ValueError(
+                "warm_start can only be used where `y` has the same classes as in the previous "
+                f"call to fit. Previously got {known[0]}, `y` has {self.classes_}."
+            )
         dtype = self.coefs_[0].dtype if resume else np.dtype("f4" if X.dtype == "f4" else "f8")
         units = self._units(X.shape[1], dtype.itemsize)
         training = Training(examples, units, dtype, self.activation, self.out_activation_)
@@ -243,7 +253,8 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
             if self.solver == "lbfgs":
                 team.run(partial(_solvers.run_lbfgs, self, training, control))
             else:
-                team.run(partial(_solvers.run_epochs, self, training, control, random, chunk))
+                descent = _solvers.Descent(self, training, random, chunk=chunk)
+                team.run(partial(descent.run, control))
         if not (math.isfinite(self.loss_) and all_finite(training.parameters)):
             raise ValueError(
                 "Solver produced non-finite parameter weights. Scale the columns of X, or lower "
@@ -258,11 +269,13 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         self.loss_curve_: list[float] = []
         self.best_loss_ = self.validation_scores_ = self.best_validation_score_ = None
 
+    def _last_layer(self) -> tuple[list[Any], int, str]:
+        return self.classes_.tolist(), self.n_outputs_, self.out_activation_
+
     def _examples(
-        self, X: Matrix, y: Any, sample_weight: Any, classes: Any, chunk: bool, resume: bool
+        self, X: Matrix, y: Any, sample_weight: Any, classes: Any, *, chunk: bool
     ) -> Examples:
         """Also set what `y` decides: the classes and the last layer."""
-        known = (self.classes_.tolist(), self.n_outputs_, self.out_activation_) if resume else None
         weights = sample_weights = as_weights(sample_weight, X.shape[0])
         labels = as_indicator(y, X.shape[0])
         if labels is not None:
@@ -280,11 +293,6 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         self.out_activation_ = "softmax" if targets.ndim == 1 else "logistic"
         self.n_outputs_ = len(self.classes_) if targets.ndim == 1 else targets.shape[1]
         self._sparse_y = sp.issparse(y)
-        if known and known != (self.classes_.tolist(), self.n_outputs_, self.out_activation_):
-            raise ValueError(
-                "warm_start can only be used where `y` has the same classes as in the previous "
-                f"call to fit. Previously got {known[0]}, `y` has {self.classes_}."
-            )
         return Examples(_epochs.in_row_order(X), targets, weights, sample_weights)
 
     def _units(self, n_columns: int, itemsize: int) -> list[int]:
@@ -293,12 +301,15 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
         if not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):
             raise ValueError(f"hidden_layer_sizes must be > 0 and whole, got {sizes}.")
         units = [n_columns, *map(int, sizes), self.n_outputs_]
-        if 3 * itemsize * sum(map(int.__mul__, units, units[1:])) > memory_limit():
+        n_weights = sum(n_in * n_out for n_in, n_out in pairwise(units))
+        if 3 * itemsize * n_weights > memory_limit():  # with Adam's two moments
             raise ValueError(f"Layers of {units} units exceed memory; lower hidden_layer_sizes.")
         return units
 
     def _threads(self, X: Matrix, coefs: list[Array], chunk: bool) -> int:
-        size = _solvers.batch_size(self, X.shape[0])
-        cycles = min(size, 512) * forward_cycles(X, coefs) + sum([c.nbytes for c in coefs]) / 8
-        in_all = 3 * cycles * X.shape[0] / min(size, 512) * (1 if chunk else 10)
-        return max(1, min(threads_for(in_all, self.n_jobs), int(cycles / CYCLES_PER_THREAD)))
+        """As many as both the whole fit and each of its steps can keep busy."""
+        n_rows = min(_solvers.batch_size(self, X.shape[0]), MAX_CHUNK)
+        step = n_rows * forward_cycles(X, coefs) + sum([coef.nbytes for coef in coefs]) / 8
+        n_steps = X.shape[0] / n_rows * (1 if chunk else FEWEST_EPOCHS)
+        in_all = 3 * step * n_steps  # going back takes twice as long as going forward
+        return max(1, min(threads_for(in_all, self.n_jobs), int(step / CYCLES_PER_THREAD)))

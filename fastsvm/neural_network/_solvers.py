@@ -7,15 +7,15 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
-from fastsvm import _core
 from fastsvm._blas import one_blas_thread
 from fastsvm._control import RunControl, warn_unconverged
-from fastsvm._core import Method
+from fastsvm._core import Worker
 from fastsvm._epochs import LEAST_RATE, SLOWING, Patience, warn_of_limit
+from fastsvm._epochs_core import Method
 from fastsvm._typing import Array, Floats
-from fastsvm.neural_network._training import Examples, Training
+from fastsvm.neural_network._training import Examples, Recipe, Training
 
-AUTO_BATCH = 200
+AUTO_BATCH = 200  # as in scikit-learn
 
 
 def batch_size(model: Any, n_rows: int) -> int:
@@ -24,7 +24,7 @@ def batch_size(model: Any, n_rows: int) -> int:
     return min(AUTO_BATCH if model.batch_size == "auto" else int(model.batch_size), n_rows)
 
 
-def run_lbfgs(model: Any, training: Training, control: RunControl, worker: _core.Worker) -> None:
+def run_lbfgs(model: Any, training: Training, control: RunControl, worker: Worker) -> None:
     rows = np.flatnonzero(training.examples.weights).astype(np.intc)
 
     def evaluate(parameters: Floats) -> tuple[float, Floats]:
@@ -64,70 +64,104 @@ def _hold_out(model: Any, examples: Examples, random: np.random.RandomState) -> 
     return train, held
 
 
-def _optimiser(model: Any, training: Training, chunk: bool) -> tuple[Array, float, int]:
-    """Its moments, its rate and its steps so far. Only a chunk goes on from earlier ones."""
-    n_moments = 2 if model.solver == "adam" else 1
-    if chunk and model._optimiser and len(model._optimiser[0]) == n_moments:
-        moments, rate, n_steps = model._optimiser
-        return np.array(moments), rate, n_steps
-    moments = np.zeros((n_moments, len(training.parameters)), training.parameters.dtype)
-    return moments, model.learning_rate_init, 0
+class Descent:
+    """Epochs of Adam or SGD, which also keep the model's record. A `chunk` gets one epoch."""
 
-
-def run_epochs(
-    model: Any,
-    training: Training,
-    control: RunControl,
-    random: np.random.RandomState,
-    chunk: bool,
-    worker: _core.Worker,
-) -> None:
-    """Set the model's record of epochs too. A `chunk` gets one epoch."""
-    weights, adam = training.examples.weights, model.solver == "adam"
-    order, best = np.arange(len(weights), dtype=np.intc), None
-    if model.early_stopping:
-        order, held = _hold_out(model, training.examples, random)
-    order = order[weights[order] > 0]
-    if not len(order):
-        raise ValueError("No row that is left to train on has a positive weight.")
-    moments, rate, n_steps = _optimiser(model, training, chunk)
-    momentum = Method.NESTEROV if model.nesterovs_momentum else Method.MOMENTUM
-    settings = {
-        "batch_size": batch_size(model, len(order)),
-        "method": Method.ADAM if adam else momentum,
-        "beta_1": model.beta_1 if adam else model.momentum,
-        "seed": random.randint(2**31) if model.dropout else 0,
-        "state": moments,
-    } | {name: getattr(model, name) for name in ("alpha", "beta_2", "epsilon", "dropout")}
-    record, sign = ("best_validation_score_", -1) if model.early_stopping else ("best_loss_", 1)
-    so_far = getattr(model, record)
-    patience = Patience(model.tol, math.inf if so_far is None else sign * so_far, model._strikes)
-    losses, scores, stopped = [], [], False
-    for epoch in range(1, 2 if chunk else model.max_iter + 1):
-        if model.shuffle:
-            order = order.take(random.permutation(len(order)))
-        model.loss_, seen = training.epoch(order, worker, rate=rate, n_steps=n_steps, **settings)
-        if not math.isfinite(model.loss_):
-            return
-        model.t_, n_steps = model.t_ + seen, n_steps + math.ceil(seen / settings["batch_size"])
-        losses.append(model.loss_)
+    def __init__(
+        self, model: Any, training: Training, random: np.random.RandomState, *, chunk: bool
+    ) -> None:
+        self._model, self._training, self._random, self._chunk = model, training, random, chunk
+        weights = training.examples.weights
+        order = np.arange(len(weights), dtype=np.intc)
         if model.early_stopping:
-            scores.append(training.accuracy(held, worker))
-            best = training.parameters.copy() if -scores[-1] < patience.best else best
-        if not adam and model.learning_rate == "invscaling":
-            rate = model.learning_rate_init * (model.t_ + 1.0) ** -model.power_t
-        if patience.note(-scores[-1] if scores else model.loss_) > model.n_iter_no_change:
-            stopped = adam or model.learning_rate != "adaptive" or rate <= LEAST_RATE
-            if not stopped:
-                rate, patience.strikes = rate / SLOWING, 0
-        if control.tick(epoch / model.max_iter, model.loss_) or stopped:
-            break
-    if model.early_stopping:
-        model.validation_scores_ = [*(model.validation_scores_ or []), *scores]
-        if best is not None:
-            training.parameters[:] = best
-    setattr(model, record, sign * patience.best)
-    model.n_iter_, model.loss_curve_ = len(losses), model.loss_curve_ + losses
-    model._optimiser, model._strikes = (moments, rate, n_steps), patience.strikes
-    if control.time_left < 0 or not (stopped or chunk):
-        warn_of_limit(model, control.time_left < 0)
+            order, self._held = _hold_out(model, training.examples, random)
+        self._order = order[weights[order] > 0]
+        if not len(self._order):
+            raise ValueError("No row that is left to train on has a positive weight.")
+        self._moments, rate, n_steps = self._optimiser()
+        self._trainer = training.trainer(self._recipe(), self._moments)
+        self._trainer.rate, self._trainer.n_steps = rate, n_steps
+        self._patience = Patience(model.tol, self._least_cost(), model._strikes)
+        self._losses: list[float] = []
+        self._scores: list[float] = []
+        self._best_parameters: Array | None = None
+
+    def _optimiser(self) -> tuple[Array, float, int]:
+        """Its moments, its rate and its steps so far. Only a chunk goes on from earlier ones."""
+        model, parameters = self._model, self._training.parameters
+        n_moments = 2 if model.solver == "adam" else 1
+        if self._chunk and model._optimiser and len(model._optimiser[0]) == n_moments:
+            moments, rate, n_steps = model._optimiser
+            return np.array(moments), rate, n_steps
+        return np.zeros((n_moments, len(parameters)), parameters.dtype), model.learning_rate_init, 0
+
+    def _recipe(self) -> Recipe:
+        model = self._model
+        recipe = Recipe(Method.ADAM, batch_size(model, len(self._order)), model.alpha)
+        if model.solver == "adam":
+            recipe.beta_1, recipe.beta_2, recipe.epsilon = model.beta_1, model.beta_2, model.epsilon
+        else:
+            recipe.method = Method.NESTEROV if model.nesterovs_momentum else Method.MOMENTUM
+            recipe.beta_1 = model.momentum
+        if model.dropout:
+            recipe.dropout, recipe.seed = model.dropout, self._random.randint(2**31)
+        return recipe
+
+    def _least_cost(self) -> float:
+        """Of earlier calls. The cost is the loss, or under early stopping minus the accuracy."""
+        loss, score = self._model.best_loss_, self._model.best_validation_score_
+        if self._model.early_stopping:
+            return math.inf if score is None else -score
+        return math.inf if loss is None else loss
+
+    def run(self, control: RunControl, worker: Worker) -> None:
+        model, converged = self._model, False
+        for epoch in range(1, 2 if self._chunk else model.max_iter + 1):
+            if model.shuffle:
+                self._order = self._order.take(self._random.permutation(len(self._order)))
+            model.loss_, seen = self._trainer.epoch(self._order, worker)
+            if not math.isfinite(model.loss_):
+                return
+            model.t_ += seen
+            self._losses.append(model.loss_)
+            converged = self._adapt(self._validate(worker) if model.early_stopping else model.loss_)
+            if control.tick(epoch / model.max_iter, model.loss_) or converged:
+                break
+        self._record()
+        if control.time_left < 0 or not (converged or self._chunk):
+            warn_of_limit(model, control.time_left < 0)
+
+    def _validate(self, worker: Worker) -> float:
+        """The cost on the held-out rows. The parameters are kept if it is the least so far."""
+        score = self._training.accuracy(self._held, worker)
+        self._scores.append(score)
+        if -score < self._patience.best:
+            self._best_parameters = self._training.parameters.copy()
+        return -score
+
+    def _adapt(self, cost: float) -> bool:
+        """Set the next epoch's rate, and return whether learning has stalled for good."""
+        model, trainer = self._model, self._trainer
+        schedule = model.learning_rate if model.solver == "sgd" else "constant"
+        if schedule == "invscaling":
+            trainer.rate = model.learning_rate_init * (model.t_ + 1.0) ** -model.power_t
+        if self._patience.note(cost) <= model.n_iter_no_change:
+            return False
+        if schedule != "adaptive" or trainer.rate <= LEAST_RATE:
+            return True
+        trainer.rate /= SLOWING
+        self._patience.strikes = 0
+        return False
+
+    def _record(self) -> None:
+        model = self._model
+        if model.early_stopping:
+            model.validation_scores_ = [*(model.validation_scores_ or []), *self._scores]
+            model.best_validation_score_ = -self._patience.best
+        else:
+            model.best_loss_ = self._patience.best
+        if self._best_parameters is not None:
+            self._training.parameters[:] = self._best_parameters
+        model.n_iter_, model.loss_curve_ = len(self._losses), model.loss_curve_ + self._losses
+        model._optimiser = self._moments, self._trainer.rate, self._trainer.n_steps
+        model._strikes = self._patience.strikes

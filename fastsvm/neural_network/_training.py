@@ -1,14 +1,17 @@
 """One call's hold on a network: its parameters in one vector, and the rows to train them on."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm import _core
-from fastsvm._core import Activation, Method
+from fastsvm._core import Rows, Worker
+from fastsvm._epochs_core import Activation, Method, Network, Trainer
 from fastsvm._typing import Array, Floats, Matrix
+
+ROW_CYCLES = 100  # for reading a row and writing its outputs
 
 
 class Examples(NamedTuple):
@@ -18,17 +21,31 @@ class Examples(NamedTuple):
     sample_weights: Floats  # without the classes' factors, for validation
 
 
+@dataclass
+class Recipe:
+    """How to train; see `_engine/network.pyx`."""
+
+    method: Method
+    batch_size: int
+    alpha: float
+    beta_1: float = 0.0  # or the momentum
+    beta_2: float = 0.0
+    epsilon: float = 0.0
+    dropout: float = 0.0
+    seed: int = 0
+
+
 def compile_network(
     coefs: list[Array], intercepts: list[Array], hidden: str, output: str
-) -> _core.Network:
-    return _core.Network(coefs, intercepts, Activation[hidden.upper()], Activation[output.upper()])
+) -> Network:
+    return Network(coefs, intercepts, Activation[hidden.upper()], Activation[output.upper()])
 
 
 def forward_cycles(X: Matrix, coefs: list[Array]) -> float:
-    """To run one row forward."""
-    first = X.nnz / X.shape[0] * 4 if sp.issparse(X) else X.shape[1]
-    products = first * coefs[0].shape[1] + sum([coef.size for coef in coefs[1:]])
-    return float(100 + products * coefs[0].itemsize / 128)
+    """To run one row forward: a cycle takes 128 bytes of weights, or 32 for a sparse row."""
+    inputs = 4 * X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
+    products = inputs * coefs[0].shape[1] + sum([coef.size for coef in coefs[1:]])
+    return float(ROW_CYCLES + products * coefs[0].itemsize / 128)
 
 
 def decide(outputs: Array, output: str) -> Array:
@@ -42,7 +59,7 @@ class Training:
     def __init__(
         self, examples: Examples, units: list[int], dtype: Any, hidden: str, output: str
     ) -> None:
-        self.examples, self.rows, self._units = examples, _core.Rows(examples.X), units
+        self.examples, self.rows, self._units = examples, Rows(examples.X), units
         self.parameters = np.empty(sum([(a + 1) * b for a, b in pairwise(units)]), dtype)
         self.coefs, self.intercepts = self.split(self.parameters)
         self._network = compile_network(self.coefs, self.intercepts, hidden, output)
@@ -72,23 +89,22 @@ class Training:
         for own, given in zip(self.coefs + self.intercepts, [*coefs, *intercepts], strict=True):
             own[:] = given
 
-    def epoch(self, order: Array, worker: _core.Worker, **settings: Any) -> tuple[float, int]:
-        """Step through the rows `order`; return the mean loss, and how many there was time for."""
+    def trainer(self, recipe: Recipe, state: Array) -> Trainer:
         _, targets, weights, _ = self.examples
-        return self._network.train(self.rows, targets, weights, order, worker, **settings)
+        return Trainer(self._network, self.rows, targets, weights, vars(recipe), state)
 
     def gradient(
-        self, rows: Array, worker: _core.Worker, *, alpha: float, dropout: float = 0
+        self, rows: Array, worker: Worker, *, alpha: float, dropout: float = 0
     ) -> tuple[float, Floats]:
         """The penalised mean loss on `rows`, and its gradient."""
-        total = np.zeros((1, len(self.parameters)), self.parameters.dtype)
-        settings = {"batch_size": len(rows), "alpha": alpha, "dropout": dropout}
-        loss, _ = self.epoch(rows, worker, method=Method.SUM, state=total, **settings)
-        for slope, coef in zip(self.split(total[0])[0], self.coefs, strict=True):
+        total = np.zeros_like(self.parameters)
+        recipe = Recipe(Method.SUM, len(rows), alpha, dropout=dropout)
+        loss, _ = self.trainer(recipe, total[None]).epoch(rows, worker)
+        for slope, coef in zip(self.split(total)[0], self.coefs, strict=True):
             slope += alpha * coef
-        return loss, np.divide(total[0], self.examples.weights[rows].sum(), dtype=np.float64)
+        return loss, np.divide(total, self.examples.weights[rows].sum(), dtype=np.float64)
 
-    def accuracy(self, rows: Array, worker: _core.Worker) -> float:
+    def accuracy(self, rows: Array, worker: Worker) -> float:
         guesses = decide(self._network.predict(self.rows, rows, worker), self._output)
         right = (guesses == self.examples.targets[rows]).reshape(len(rows), -1).all(axis=1)
         return float(np.average(right, weights=self.examples.sample_weights[rows]))

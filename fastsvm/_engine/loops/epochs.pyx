@@ -9,7 +9,7 @@ from libc.math cimport M_LOG2E, log, pow, sqrt
 
 from fastsvm._engine.memory cimport LINE, round_up
 from fastsvm._engine.online cimport (
-    ADD, AGGRESSIVE, BALANCE, GATHER, GROUP, HINGE, IMPLICIT, INVERSE, MAX_RUN, NONE, POWER,
+    ADD, AGGRESSIVE, BALANCE, GATHER, GROUP, HINGE, INVERSE, MAX_RUN, NONE, POWER,
     QUADRATIC, SOFT_AGGRESSIVE, EpochLoops, Ledger, Lesson, Rule, Tables,
 )
 
@@ -20,14 +20,28 @@ include "row_math.pxi"
 include "updates.pxi"
 
 cdef enum:
-    MAX_VECTORS = GROUP // 2
+    MAX_VECTORS = GROUP // 2  # in the narrowest build
     FETCH_BYTES = 6000  # of upcoming rows on their way from memory
     MAX_AHEAD = 16  # rows
     NEAR_WEIGHTS = 1 << 16  # this many stay in the second-level cache, and need no hints
 
-cdef double MIN_SCALE = 1e-9
+cdef double MIN_SCALE = 1e-9  # a smaller one is folded into the weights, as in scikit-learn
+cdef double SIZE_DECAY = 0.99  # so that `Ledger.size` stands for the last hundred rows
 # A margin this near the hinge, beside `Ledger.size`, may owe its side to rounding.
 cdef double CLOSE_CALL = 1e-11
+
+cdef struct Example:
+    Row row
+    double code, weight
+    double t
+    double square  # |x|², or -1 until it is needed
+    bint folded  # whether learning it took a pass over the weights
+
+
+cdef inline double squared_length(Example* example) noexcept nogil:
+    if example.square < 0:
+        example.square = square_of(example.row)
+    return example.square
 
 
 cdef inline Row standardise(
@@ -79,6 +93,7 @@ cdef inline vec margins(
     const Rule* rule, Row row, const Tables* tables, const Ledger* ledger, Py_ssize_t v,
     vec products, vec y,
 ) noexcept nogil:
+    """z for vector `v` of the classes, with close calls at the hinge summed again."""
     cdef vec scale = (<vec*>ledger.scale)[v], intercept = (<vec*>ledger.intercept)[v]
     cdef vec z = y * (products * scale + intercept)
     cdef vec doubt = (<vec*>ledger.size)[v] * splat(CLOSE_CALL) - vabs(z - splat(<real>rule.margin))
@@ -100,33 +115,70 @@ cdef inline double slowing(const Rule* rule, double t) noexcept nogil:
 
 
 cdef inline vec step_size(
-    const Rule* rule, vec rate, vec pull, vec loss, vec weight, double square
+    const Rule* rule, Example* example, vec rate, vec pull, vec loss, vec weight
 ) noexcept nogil:
-    """`square` is |x|², where the schedule needs it."""
+    if rule.schedule < AGGRESSIVE:
+        return rate * pull * weight
+    cdef double square = squared_length(example)
     if rule.schedule == AGGRESSIVE:
         return weight * vmin(rate, loss / splat(<real>square)) if square else splat(0)
     if rule.schedule == SOFT_AGGRESSIVE:
         return weight * (loss / (splat(<real>square) + splat(0.5) / rate))
-    if rule.schedule == IMPLICIT:
-        rate = rate * weight
-        return pull * (rate / madd(rate, splat(<real>(square + rule.intercept_rate)), splat(1)))
-    return rate * pull * weight
+    rate = rate * weight
+    return pull * (rate / madd(rate, splat(<real>(square + rule.intercept_rate)), splat(1)))
 
 
-cdef inline bint shrink(
-    const Tables* tables, Ledger* ledger, Py_ssize_t v, vec factor, Py_ssize_t n_columns
+cdef inline void shrink(
+    const Tables* tables, Ledger* ledger, Example* example, Py_ssize_t v, vec factor, vec products,
+    vec step,
 ) noexcept nogil:
-    """w *= factor; returns whether that took a pass over the weights."""
+    """w *= factor, and |w|² becomes what it will be after the `step`."""
+    cdef vec product = products * (<vec*>ledger.scale)[v] * factor
     cdef Py_ssize_t c
     (<vec*>ledger.penalty)[v] += (<vec*>ledger.square)[v]
     (<vec*>ledger.square)[v] *= factor * factor
     (<vec*>ledger.scale)[v] *= factor
-    if not any_positive(splat(MIN_SCALE) - (<vec*>ledger.scale)[v]):
-        return False
-    for c in range(v * LANES, min((v + 1) * LANES, tables.n_classes)):
-        if ledger.scale[c] < MIN_SCALE:
-            fold(tables, ledger, c, n_columns)
-    return True
+    if any_positive(splat(MIN_SCALE) - (<vec*>ledger.scale)[v]):
+        example.folded = True
+        for c in range(v * LANES, min((v + 1) * LANES, tables.n_classes)):
+            if ledger.scale[c] < MIN_SCALE:
+                fold(tables, ledger, c)
+    if any_positive(vabs(step)):
+        product = madd(step, splat(<real>squared_length(example)), product + product)
+        (<vec*>ledger.square)[v] += step * product
+
+
+cdef inline vec judge(
+    const Rule* rule, const Tables* tables, Ledger* ledger, Example* example, Py_ssize_t v,
+    vec products, vec* odds,
+) noexcept nogil:
+    """Enter the example's loss and penalties for vector `v` of the classes; return their steps."""
+    cdef vec zero = splat(0), one = splat(1), weight = splat(<real>example.weight), loss
+    cdef vec other = vabs((<vec*>ledger.code)[v] - splat(<real>example.code))
+    cdef vec y = if_positive(other, -one, one)
+    cdef vec z = margins(rule, example.row, tables, ledger, v, products, y)
+    cdef vec pull = pull_at(rule, z, &loss, odds)
+    cdef vec weights = weight * if_positive(
+        other, (<vec*>ledger.other_weight)[v], (<vec*>ledger.own_weight)[v]
+    )
+    (<vec*>ledger.size)[v] = madd((<vec*>ledger.size)[v], splat(SIZE_DECAY), vabs(z))
+    (<vec*>ledger.loss)[v] += loss * weights if rule.update == GATHER else loss
+    (<vec*>ledger.mistakes)[v] += if_positive(z, zero, one)
+    if rule.update == NONE:
+        (<vec*>ledger.missed_weight)[v] += if_positive(z, zero, weight)
+        return zero
+    cdef vec rate = (<vec*>ledger.rate)[v]
+    if rule.schedule == INVERSE or rule.schedule == POWER:
+        rate = rate / splat(<real>slowing(rule, example.t))
+    cdef vec step = y * step_size(rule, example, rate, pull, loss, weights)
+    if rule.l1:
+        (<vec*>ledger.owed)[v] += rate * splat(<real>rule.l1)
+    if rule.l2:
+        shrink(
+            tables, ledger, example, v, vmax(zero, one - rate * splat(<real>rule.l2)), products,
+            step,
+        )
+    return step
 
 
 cdef inline void take_steps(
@@ -163,106 +215,84 @@ cdef inline void take_steps(
         sweep(GROW, row, tables, ledger, steps)
 
 
-cdef inline bint learn_row(
-    const Rule* rule, const Tables* tables, Ledger* ledger, Row row, Py_ssize_t n_columns,
-    double code, double weight, double t, const Outlook* outlook, vec* products, vec* odds,
-    Py_ssize_t n_vectors,
+cdef inline void add_to_average(Ledger* ledger, Py_ssize_t v) noexcept nogil:
+    cdef vec learning = if_positive((<vec*>ledger.rate)[v], splat(1), splat(0))
+    (<vec*>ledger.n_averaged)[v] += learning
+    (<vec*>ledger.span)[v] += learning * (<vec*>ledger.scale)[v]
+    (<vec*>ledger.shadow_intercept)[v] += learning * (<vec*>ledger.intercept)[v]
+
+
+cdef inline void learn_example(
+    const Rule* rule, const Tables* tables, Ledger* ledger, Example* example, const vec* products,
+    vec* odds, Py_ssize_t n_vectors,
 ) noexcept nogil:
-    """Returns whether it took a pass over the weights."""
     cdef vec steps[MAX_VECTORS]
-    cdef vec zero = splat(0), one = splat(1)
-    cdef vec other, y, z, pull, loss, rate, weights, product, factor, learning
     cdef Py_ssize_t v
-    cdef bint moved = False, folded = False
-    cdef double square = -1  # |x|², once it is known
-    if rule.schedule >= AGGRESSIVE:
-        square = square_of(row)
-    score(row, tables, ledger, outlook, products)
+    cdef bint moved = False
     for v in range(n_vectors):
-        other = vabs((<vec*>ledger.code)[v] - splat(<real>code))
-        y = if_positive(other, -one, one)
-        z = margins(rule, row, tables, ledger, v, products[v], y)
-        pull = pull_at(rule, z, &loss, odds + v)
-        weights = splat(<real>weight) * if_positive(
-            other, (<vec*>ledger.other_weight)[v], (<vec*>ledger.own_weight)[v]
-        )
-        (<vec*>ledger.size)[v] = madd((<vec*>ledger.size)[v], splat(0.99), vabs(z))
-        (<vec*>ledger.loss)[v] += loss * weights if rule.update == GATHER else loss
-        (<vec*>ledger.mistakes)[v] += if_positive(z, zero, one)
-        if rule.update == NONE:
-            (<vec*>ledger.missed_weight)[v] += if_positive(z, zero, splat(<real>weight))
-            continue
-        rate = (<vec*>ledger.rate)[v]
-        if rule.schedule == INVERSE or rule.schedule == POWER:
-            rate = rate / splat(<real>slowing(rule, t))
-        steps[v] = y * step_size(rule, rate, pull, loss, weights, square)
-        if rule.l1:
-            (<vec*>ledger.owed)[v] += rate * splat(<real>rule.l1)
-        if rule.l2:
-            factor = vmax(zero, one - rate * splat(<real>rule.l2))
-            product = products[v] * (<vec*>ledger.scale)[v] * factor
-            folded |= shrink(tables, ledger, v, factor, n_columns)
-        if any_positive(vabs(steps[v])):
-            moved = True
-            if rule.l2:
-                square = square_of(row) if square < 0 else square
-                product = madd(steps[v], splat(<real>square), product + product)
-                (<vec*>ledger.square)[v] += steps[v] * product
+        steps[v] = judge(rule, tables, ledger, example, v, products[v], odds + v)
+        moved |= any_positive(vabs(steps[v]))
     if moved:
-        take_steps(rule, tables, ledger, row, steps, n_vectors)
-    if t >= rule.average_from:
+        take_steps(rule, tables, ledger, example.row, steps, n_vectors)
+    if example.t >= rule.average_from:
         for v in range(n_vectors):
-            learning = if_positive((<vec*>ledger.rate)[v], one, zero)
-            (<vec*>ledger.n_averaged)[v] += learning
-            (<vec*>ledger.span)[v] += learning * (<vec*>ledger.scale)[v]
-            (<vec*>ledger.shadow_intercept)[v] += learning * (<vec*>ledger.intercept)[v]
+            add_to_average(ledger, v)
     if rule.l1:
-        sweep(TRUNCATE, row, tables, ledger, <vec*>ledger.rate)
-    return folded
+        sweep(TRUNCATE, example.row, tables, ledger, <vec*>ledger.rate)
+
+
+cdef inline Outlook outlook_on(const Lesson* lesson, const Tables* tables) noexcept nogil:
+    """With hints for the weights too, where they are far apart."""
+    cdef Outlook outlook = outlook_for(<Rows>lesson.rows)
+    outlook.weights = tables.raw
+    outlook.others = tables.shadow if lesson.rule.update == GATHER else tables.paid
+    outlook.column_stride, outlook.n_classes = tables.column_stride, tables.n_classes
+    # The processor looks far enough ahead by itself in a plain product with one vector.
+    outlook.scattered = tables.n_columns * tables.column_stride > NEAR_WEIGHTS and (
+        lesson.centre == NULL and (tables.column_stride > 1 or outlook.others != NULL)
+    )
+    return outlook
+
+
+cdef inline Example read_example(
+    const Lesson* lesson, Py_ssize_t i, double t, char* scratch
+) noexcept nogil:
+    cdef Py_ssize_t n_columns = (<Rows>lesson.rows).n_columns
+    cdef Row row
+    if lesson.centre == NULL:
+        row = (<Rows>lesson.rows).read(i, scratch)
+    else:
+        row = (<Rows>lesson.rows).read(i, scratch + round_up(n_columns * sizeof(double), LINE))
+        row = standardise(lesson, row, n_columns, <double*>scratch)
+    cdef double weight = 1 if lesson.weights == NULL else lesson.weights[i]
+    return Example(row, lesson.codes[i], weight, t, -1, False)
 
 
 cdef inline Py_ssize_t learn_run(
-    const Lesson* lesson, const Tables* tables, Ledger* ledger, Span order, Py_ssize_t start,
-    double t, char* scratch, Py_ssize_t n_vectors,
+    const Lesson* lesson, const Rule* rule, const Tables* tables, Ledger* ledger, Span order,
+    Py_ssize_t start, double t, char* scratch, Py_ssize_t n_vectors,
 ) noexcept nogil:
-    cdef Rule rule = lesson.rule  # a copy that the stores cannot alias
     cdef vec products[MAX_VECTORS]
     cdef vec odds[MAX_VECTORS]
-    cdef Py_ssize_t v, i, soon, n_columns = (<Rows>lesson.rows).n_columns
-    cdef Py_ssize_t at = start, stop = min(start + MAX_RUN, order.size), last = order.size - 1
+    cdef Py_ssize_t v, soon, at = start, stop = min(start + MAX_RUN, order.size)
     cdef Py_ssize_t ahead = 2 + <Py_ssize_t>min(
         MAX_AHEAD - 2.0, FETCH_BYTES / (8 * (<Rows>lesson.rows).mean_size + 1)
     )
-    cdef double* standard = <double*>scratch
-    cdef Outlook outlook = outlook_for(<Rows>lesson.rows)
-    outlook.weights, outlook.others = tables.raw, tables.paid
-    outlook.column_stride, outlook.n_classes = tables.column_stride, tables.n_classes
-    if rule.update == GATHER:
-        outlook.others = tables.shadow
-    # The processor looks far enough ahead by itself in a plain product with one vector.
-    outlook.scattered = n_columns * tables.column_stride > NEAR_WEIGHTS and (
-        lesson.centre == NULL and (tables.column_stride > 1 or outlook.others != NULL)
-    )
-    cdef Row row
-    if lesson.centre != NULL:
-        scratch += round_up(n_columns * sizeof(double), LINE)
+    cdef Outlook outlook = outlook_on(lesson, tables)
+    cdef Example example
     for v in range(n_vectors):
         products[v], odds[v] = splat(0), splat(1)
     while at < stop:
-        i, soon = order.ids[at], order.ids[min(at + ahead, last)]
         look_ahead(&outlook, <Rows>lesson.rows, order, at, ahead)
+        soon = order.ids[min(at + ahead, order.size - 1)]
         prefetch(lesson.codes + soon)
         if lesson.weights != NULL:
             prefetch(lesson.weights + soon)
-        row = (<Rows>lesson.rows).read(i, scratch)
-        if lesson.centre != NULL:
-            row = standardise(lesson, row, n_columns, standard)
+        example = read_example(lesson, order.ids[at], t + (at - start), scratch)
+        score(example.row, tables, ledger, &outlook, products)
+        learn_example(rule, tables, ledger, &example, products, odds, n_vectors)
         at += 1
-        if learn_row(
-            &rule, tables, ledger, row, n_columns, lesson.codes[i],
-            1 if lesson.weights == NULL else lesson.weights[i], t + (at - 1 - start), &outlook,
-            products, odds, n_vectors,
-        ):
+        if example.folded:  # which is slow, so let the caller look at Ctrl-C
             break
     for v in range(tables.n_classes):
         ledger.loss[v] += log((<double*>odds)[v])
@@ -270,13 +300,18 @@ cdef inline Py_ssize_t learn_run(
 
 
 cdef Py_ssize_t learn(
-    const Lesson* lesson, const Tables* tables, Ledger* ledger, Span order, Py_ssize_t start,
+    const Lesson* lesson, const Tables* given, Ledger* ledger, Span order, Py_ssize_t start,
     double t, char* scratch,
 ) noexcept nogil:
+    """Each call below is compiled on its own, without the branches that its tests settle."""
+    cdef Rule rule = lesson.rule  # copies that the stores cannot alias
+    cdef Tables tables = given[0]
     cdef Py_ssize_t n_vectors = (tables.n_classes + LANES - 1) // LANES
-    if n_vectors == 1:
-        return learn_run(lesson, tables, ledger, order, start, t, scratch, 1)
-    return learn_run(lesson, tables, ledger, order, start, t, scratch, n_vectors)
+    if n_vectors > 1:
+        return learn_run(lesson, &rule, &tables, ledger, order, start, t, scratch, n_vectors)
+    if tables.n_classes == 1 and tables.column_stride == 1 and rule.update == ADD:
+        return learn_run(lesson, &rule, &tables, ledger, order, start, t, scratch, 1)
+    return learn_run(lesson, &rule, &tables, ledger, order, start, t, scratch, 1)
 
 
 cdef EpochLoops table = EpochLoops(learn=learn)

@@ -8,8 +8,9 @@ from libc.math cimport INFINITY, M_LOG2E, log
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
+from fastsvm._engine.hashing cimport avalanche
 from fastsvm._engine.network cimport (
-    ADAM, BLOCK, LOGISTIC, NESTEROV, PANEL_BYTES, RELU, SOFTMAX, SUM, TANH, Activation,
+    ADAM, BLOCK, HEIGHT, LOGISTIC, NESTEROV, PANEL_BYTES, RELU, SOFTMAX, SUM, TANH, Activation,
     Chunk, Layer, Lines, NetworkLoops, Step,
 )
 from fastsvm._engine.platform cimport prefetch
@@ -18,6 +19,10 @@ from fastsvm._engine.rows cimport FLOAT32, FLOAT64, Row, Rows, row_at
 include "vector.pxi"
 include "lanes.pxi"
 include "matrices.pxi"
+
+cdef enum:
+    VALUES_AHEAD = 512  # the row that is fetched lies two rows and about this many values on
+    FETCHED_VALUES = 1024  # of that row; the processor follows a longer one by itself
 
 
 cdef inline real* place(
@@ -31,7 +36,7 @@ cdef inline Py_ssize_t vectors_in(const Layer* layer) noexcept nogil:
 
 
 cdef inline vec exponential(vec x) noexcept nogil:
-    cdef double limit = 125 if sizeof(real) == 4 else 1021
+    cdef double limit = 125 if sizeof(real) == 4 else 1021  # the result stays a normal number
     return power_of_two(clip(x * splat(M_LOG2E), -limit, limit))
 
 
@@ -64,20 +69,14 @@ cdef inline void softmax(vec* line, const Layer* layer) noexcept nogil:
         line[v] *= total
 
 
-cdef inline uint32_t scramble(uint32_t x) noexcept nogil:
-    """The finaliser of MurmurHash3."""
-    x = (x ^ x >> 16) * <uint32_t>0x85ebca6bU
-    x = (x ^ x >> 13) * <uint32_t>0xc2b2ae35U
-    return x ^ x >> 16
-
-
 cdef inline void drop(
     real* outputs, real* slopes, uint32_t count, double dropout, uint32_t key
 ) noexcept nogil:
+    """Zero the units that a hash of `key` picks, and scale up the others."""
     cdef uint32_t unit, limit = <uint32_t>(dropout * 4294967296.0)
     cdef real factor, gain = <real>(1 / (1 - dropout))
     for unit in range(count):
-        factor = gain * <real>(scramble(key + unit * <uint32_t>0x9e3779b9U) >= limit)
+        factor = gain * <real>(avalanche(key + unit * <uint32_t>0x9e3779b9U) >= limit)
         outputs[unit] *= factor
         slopes[unit] *= factor
 
@@ -85,7 +84,7 @@ cdef inline void drop(
 cdef void copy_rows(
     const Chunk* chunk, Py_ssize_t start, Py_ssize_t stop, char* scratch
 ) noexcept nogil:
-    cdef Py_ssize_t r, k, i, n_columns = chunk.layers[0].n_in
+    cdef Py_ssize_t r, k, i, soon, n_columns = chunk.layers[0].n_in
     cdef bint alike = (<Rows>chunk.rows).value_stride == sizeof(real) and (
         (<Rows>chunk.rows).value_type == (FLOAT32 if sizeof(real) == 4 else FLOAT64)
     )
@@ -93,7 +92,8 @@ cdef void copy_rows(
     cdef Row row
     for r in range(start, stop):
         i, out = row_at(chunk.span, r), <real*>chunk.room + r * chunk.stride
-        (<Rows>chunk.rows).fetch(row_at(chunk.span, min(r + 2 + 512 // n_columns, stop - 1)), 1024)
+        soon = row_at(chunk.span, min(r + 2 + VALUES_AHEAD // n_columns, stop - 1))
+        (<Rows>chunk.rows).fetch(soon, FETCHED_VALUES)
         if alike:
             memcpy(
                 out, (<Rows>chunk.rows).values + i * (<Rows>chunk.rows).row_stride,
@@ -112,29 +112,39 @@ cdef inline Strided inputs_of(const Chunk* chunk, Py_ssize_t index, Py_ssize_t r
     return Strided(place(chunk, below, below.outputs, row), below.stride, 1)
 
 
-cdef void forward(
+cdef void add_up(
     const Chunk* chunk, Py_ssize_t index, Py_ssize_t start, Py_ssize_t stop, vec* panel
 ) noexcept nogil:
+    """A layer's sums: its bias, plus its inputs times its weights."""
     cdef const Layer* layer = chunk.layers + index
-    cdef Activation activation = layer.activation
     cdef Strided weights = Strided(<const real*>layer.weights, layer.n_out, 1)
     cdef real* out = place(chunk, layer, layer.outputs, start)
+    cdef Py_ssize_t r, v, n_rows = stop - start, n_out = layer.n_out, stride = layer.stride
+    cdef vec bias
+    for v in range(vectors_in(layer)):
+        bias = load_part(<const real*>layer.bias + v * LANES, n_out - v * LANES)
+        for r in range(n_rows):
+            store(out + r * stride + v * LANES, bias)
+    if index == 0 and chunk.by_row.starts != NULL:
+        add_sparse_product(&chunk.by_row, start, weights, out, stride, n_rows, n_out)
+    else:
+        add_product(
+            inputs_of(chunk, index, start), weights, out, stride, n_rows, layer.n_in, n_out, panel
+        )
+
+
+cdef void activate_rows(
+    const Chunk* chunk, Py_ssize_t index, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Turn a layer's sums into its outputs. In training, a hidden layer keeps its slopes too."""
+    cdef const Layer* layer = chunk.layers + index
+    cdef Activation activation = layer.activation
     cdef bint sloped = chunk.losses != NULL and index < chunk.n_layers - 1
-    cdef Py_ssize_t r, v, n_vectors = vectors_in(layer), n_out = layer.n_out, stride = layer.stride
+    cdef Py_ssize_t r, v, n_vectors = vectors_in(layer)
+    cdef uint32_t key
     cdef vec* line
     cdef vec* slopes
     cdef vec slope
-    for v in range(n_vectors):
-        slope = load_part(<const real*>layer.bias + v * LANES, n_out - v * LANES)
-        for r in range(stop - start):
-            store(out + r * stride + v * LANES, slope)
-    if index == 0 and chunk.by_row.starts != NULL:
-        add_sparse_product(&chunk.by_row, start, weights, out, stride, stop - start, n_out)
-    else:
-        add_product(
-            inputs_of(chunk, index, start), weights, out, stride, stop - start, layer.n_in, n_out,
-            panel,
-        )
     for r in range(start, stop):
         line = <vec*>place(chunk, layer, layer.outputs, r)
         slopes = <vec*>place(chunk, layer, layer.slopes, r)
@@ -146,10 +156,8 @@ cdef void forward(
             if sloped:
                 slopes[v] = slope
         if sloped and chunk.dropout:
-            drop(
-                <real*>line, <real*>slopes, n_vectors * LANES, chunk.dropout,
-                scramble(scramble(chunk.seed + index) + row_at(chunk.span, r)),
-            )
+            key = avalanche(avalanche(chunk.seed + index) + row_at(chunk.span, r))
+            drop(<real*>line, <real*>slopes, n_vectors * LANES, chunk.dropout, key)
 
 
 cdef inline double surprise(double p) noexcept nogil:
@@ -207,7 +215,8 @@ cdef void propagate(
     if chunk.by_row.starts == NULL:
         copy_rows(chunk, start, stop, scratch + PANEL_BYTES)
     for index in range(chunk.n_layers):
-        forward(chunk, index, start, stop, <vec*>scratch)
+        add_up(chunk, index, start, stop, <vec*>scratch)
+        activate_rows(chunk, index, start, stop)
     if chunk.losses != NULL:
         for r in range(start, stop):
             judge(chunk, r)

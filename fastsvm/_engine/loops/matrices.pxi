@@ -3,8 +3,7 @@
 # BLAS would round a row by its place in the batch, and leaves AVX-512 unused on some processors.
 
 cdef enum:
-    HEIGHT = 6  # rows of a tile, whose sums stay in registers
-    MAX_BREADTH = 4  # its vectors
+    MAX_BREADTH = 4  # vectors in a row of a tile: with HEIGHT rows, 24 of AVX-512's 32 registers
 
 cdef struct Strided:
     const real* first

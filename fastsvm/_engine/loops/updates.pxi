@@ -13,28 +13,50 @@ cdef enum Change:
 # Bounds on a multiplied weight, so that its square is finite and it can always come back.
 cdef double MAX_EXPONENT = 400, LARGEST = 2.0 ** 400
 
+cdef enum:
+    SHORT_ROW = 64  # entries: adding zero along these takes less than a mispredicted branch
+
+cdef struct Terms:  # of a change, by lane
+    vec amount
+    vec scale
+    vec unscale
+    vec owed
+    vec span
+
+# Where a vector of weights lies in a table: side by side from `first` on, or at `first` plus each
+# of `count` columns.
+cdef struct Spot:
+    Py_ssize_t first
+    const int* columns
+    Py_ssize_t count
+    bint scattered
+
 
 cdef inline void score(
     Row row, const Tables* tables, const Ledger* ledger, const Outlook* outlook, vec* out
 ) noexcept nogil:
     """The products of the row with the raw weights."""
     cdef Py_ssize_t c, stride = tables.column_stride
-    cdef double* scores = <double*>out
+    cdef double product
+    cdef vec other
     if stride > 1:
-        multiply_rows(&row, 1, tables.raw, stride, tables.n_classes, outlook, scores)
+        multiply_rows(&row, 1, tables.raw, stride, tables.n_classes, outlook, <double*>out)
     elif tables.n_classes == 1:
-        multiply_rows(&row, 1, tables.raw, 1, 1, outlook, scores)
-        out[0] = splat(<real>scores[0])
+        multiply_rows(&row, 1, tables.raw, 1, 1, outlook, &product)
+        out[0] = splat(<real>product)
     else:
         for c in range(tables.n_classes):
             if ledger.rate[c]:
                 multiply_rows(
-                    &row, 1, tables.raw + c * tables.class_stride, 1, 1, outlook, scores + c
+                    &row, 1, tables.raw + c * tables.class_stride, 1, 1, outlook, &product
                 )
+                # A whole vector is written, since loading one from single stores would stall.
+                other = vabs(lane_numbers() - splat(<real>(c % LANES)))
+                out[c // LANES] = if_positive(other, out[c // LANES], splat(<real>product))
 
 
 cdef double dot_in_order(Row row, const Tables* tables, Py_ssize_t c) noexcept nogil:
-    """One class's product, rounded alike for every storage and processor."""
+    """One class's product. Unlike `multiply_rows`, it rounds alike in every storage and build."""
     cdef const double* w = tables.raw + c * tables.class_stride
     cdef double total = 0
     cdef Py_ssize_t k
@@ -43,23 +65,25 @@ cdef double dot_in_order(Row row, const Tables* tables, Py_ssize_t c) noexcept n
     return total
 
 
-cdef struct Terms:  # by lane
-    vec amount
-    vec scale
-    vec unscale
-    vec owed
-    vec span
+cdef inline vec get(const double* table, Spot spot) noexcept nogil:
+    cdef double numbers[MAX_LANES]
+    cdef int k
+    if not spot.scattered:
+        return load(table + spot.first)
+    if spot.count == 1:
+        return splat(<real>table[spot.first + spot.columns[0]])
+    for k in range(LANES):
+        numbers[k] = table[spot.first + spot.columns[k]]
+    return load(numbers)
 
 
-cdef inline vec get(const double* address, bint whole) noexcept nogil:
-    return load(address) if whole else splat(<real>address[0])
-
-
-cdef inline void put(double* address, bint whole, vec value) noexcept nogil:
-    if whole:
-        store(address, value)
+cdef inline void set_at(double* table, Spot spot, vec value) noexcept nogil:
+    cdef int k
+    if not spot.scattered:
+        store(table + spot.first, value)
     else:
-        address[0] = lane(value, 0)
+        for k in range(spot.count):
+            table[spot.first + spot.columns[k]] = lane(value, k)
 
 
 cdef inline vec grow(vec w, vec exponent, bint balanced) noexcept nogil:
@@ -74,28 +98,66 @@ cdef inline vec grow(vec w, vec exponent, bint balanced) noexcept nogil:
     return if_positive(vabs(exponent), sign * size, w)
 
 
-cdef inline void change_at(
-    Change change, const Tables* tables, Py_ssize_t at, bint whole, vec x, const Terms* terms
+cdef inline vec truncate(
+    const Tables* tables, Spot spot, vec old, vec wanted, const Terms* terms
 ) noexcept nogil:
-    cdef double* target = (tables.shadow if change == SHADOW else tables.raw) + at
-    cdef vec new, paid, old = get(target, whole), step = x * terms.amount
+    """The weights once those that are `wanted` have paid what they owe, as far as zero."""
+    cdef vec paid = get(tables.paid, spot)
+    cdef vec new = if_positive(
+        old,
+        vmax(splat(0), old - (terms.owed + paid) * terms.unscale),
+        vmin(splat(0), old + (terms.owed - paid) * terms.unscale),
+    )
+    new = if_positive(wanted, new, old)
+    set_at(tables.paid, spot, paid + terms.scale * (new - old))
+    if tables.shadow != NULL:
+        set_at(tables.shadow, spot, get(tables.shadow, spot) + terms.span * (new - old))
+    return new
+
+
+cdef inline void change_at(
+    Change change, const Tables* tables, Spot spot, vec x, const Terms* terms
+) noexcept nogil:
+    cdef double* table = tables.shadow if change == SHADOW else tables.raw
+    cdef vec old = get(table, spot), step = x * terms.amount
     if change == PLAIN or change == SHADOW:
-        new = old + step
+        set_at(table, spot, old + step)
     elif change == TRUNCATE:
-        paid = get(tables.paid + at, whole)
-        new = if_positive(
-            old,
-            vmax(splat(0), old - (terms.owed + paid) * terms.unscale),
-            vmin(splat(0), old + (terms.owed - paid) * terms.unscale),
-        )
-        new = if_positive(vabs(step), new, old)
-        put(tables.paid + at, whole, paid + terms.scale * (new - old))
-        if tables.shadow != NULL:
-            step = terms.span * (new - old)
-            put(tables.shadow + at, whole, get(tables.shadow + at, whole) + step)
+        set_at(table, spot, truncate(tables, spot, old, vabs(step), terms))
     else:
-        new = grow(old, step, change == GROW_BALANCED)
-    put(target, whole, new)
+        set_at(table, spot, grow(old, step, change == GROW_BALANCED))
+
+
+cdef inline Spot side_by_side(Py_ssize_t first) noexcept nogil:
+    return Spot(first, NULL, LANES, False)
+
+
+cdef inline void sweep_class(
+    Change change, Row row, const Tables* tables, Py_ssize_t first, const Terms* terms
+) noexcept nogil:
+    """Change the weights of one class, which lie side by side from `first` on."""
+    cdef const real* x = <const real*>row.values
+    cdef Py_ssize_t k = 0
+    if row.columns == NULL:
+        while k + LANES <= row.size:
+            change_at(change, tables, side_by_side(first + k), load(x + k), terms)
+            k += LANES
+        if k < row.size:
+            change_at(
+                change, tables, side_by_side(first + k), load_part(x + k, row.size - k), terms
+            )
+        return
+    if change != PLAIN and change != SHADOW:  # a sum is too little work to gather a vector for
+        while k + LANES <= row.size:
+            change_at(change, tables, Spot(first, row.columns + k, LANES, True), load(x + k), terms)
+            k += LANES
+    while k < row.size:
+        change_at(change, tables, Spot(first, row.columns + k, 1, True), splat(x[k]), terms)
+        k += 1
+
+
+cdef inline vec by_lane(const double* numbers, Py_ssize_t c, bint across) noexcept nogil:
+    return load(numbers + c) if across else splat(<real>numbers[c])
 
 
 cdef inline void sweep(
@@ -104,41 +166,31 @@ cdef inline void sweep(
     """Make the change for each class whose amount is not zero."""
     cdef Tables tables = given[0]  # a copy that the stores cannot alias
     cdef bint across = tables.column_stride != 1
-    cdef const real* x = <const real*>row.values
-    cdef Py_ssize_t k, at, c = 0, whole = row.size // LANES * LANES
+    cdef bint cheap = (change == PLAIN or change == SHADOW) & (not across) & (row.size <= SHORT_ROW)
+    cdef Py_ssize_t k, c = 0
     cdef Terms terms
+    cdef Spot spot
     while c < tables.n_classes:
-        terms.amount = get(<const double*>amounts + c, across)
-        at = c * tables.class_stride
-        if any_positive(vabs(terms.amount)):
+        terms.amount = by_lane(<const double*>amounts, c, across)
+        if (cheap and ledger.rate[c]) or any_positive(vabs(terms.amount)):
             if change == TRUNCATE:
-                terms.scale = get(&ledger.scale[c], across)
-                terms.owed, terms.span = get(&ledger.owed[c], across), get(&ledger.span[c], across)
+                terms.scale = by_lane(ledger.scale, c, across)
+                terms.owed = by_lane(ledger.owed, c, across)
+                terms.span = by_lane(ledger.span, c, across)
                 terms.unscale = splat(1) / terms.scale
             if across:
                 for k in range(row.size):
-                    at = c + column_at(row, k) * tables.column_stride
-                    change_at(change, &tables, at, True, splat(x[k]), &terms)
-            elif row.columns != NULL:
-                for k in range(row.size):
-                    change_at(change, &tables, at + row.columns[k], False, splat(x[k]), &terms)
+                    spot = side_by_side(c + column_at(row, k) * tables.column_stride)
+                    change_at(change, &tables, spot, splat(<real>row.values[k]), &terms)
             else:
-                for k in range(row.size // LANES):
-                    change_at(change, &tables, at + k * LANES, True, load(x + k * LANES), &terms)
-                if whole < row.size:
-                    change_at(
-                        change, &tables, at + whole, True, load_part(x + whole, row.size - whole),
-                        &terms,
-                    )
+                sweep_class(change, row, &tables, c * tables.class_stride, &terms)
         c += LANES if across else 1
 
 
-cdef void fold(
-    const Tables* tables, Ledger* ledger, Py_ssize_t c, Py_ssize_t n_columns
-) noexcept nogil:
+cdef void fold(const Tables* tables, Ledger* ledger, Py_ssize_t c) noexcept nogil:
     """Move one class's scale into its raw weights."""
     cdef Py_ssize_t column, at
-    for column in range(n_columns):
+    for column in range(tables.n_columns):
         at = c * tables.class_stride + column * tables.column_stride
         if tables.shadow != NULL:
             tables.shadow[at] -= ledger.span[c] * tables.raw[at]

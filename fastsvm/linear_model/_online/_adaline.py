@@ -1,22 +1,24 @@
 """Widrow and Hoff's delta rule: least squares on targets of ±1."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _parameters as rules
-from fastsvm._core import Loss, Schedule, Update
+from fastsvm._epochs_core import Loss, Schedule, Update
 from fastsvm._input import require_finite
 from fastsvm._scores import all_finite, linear_scores
 from fastsvm._typing import Floats, Matrix
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density
 from fastsvm.linear_model._online._batch import ROUNDING, BatchLearner, ConjugateLearner
-from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
+from fastsvm.linear_model._online._learner import Examples, Learner, Rule
+from fastsvm.linear_model._online._progress import Progress
 
-SAMPLE_ROWS = 1024
-SAMPLE_VALUES = 1 << 20
+SAMPLE_ROWS = 1024  # give a column's spread to a few percent
+SAMPLE_VALUES, FEWEST_ROWS = 1 << 20, 32  # a wide sample stops at 8 MB, beyond its first rows
 MIN_DENSITY = 0.05  # centring rows that are sparser would multiply the work
 AUTO_STEP = 0.1  # the share of a typical row's error that its step removes
 AUTO_SLOWING = 100  # how far the automatic step may fall
@@ -31,18 +33,9 @@ def _sample(examples: Examples) -> tuple[Matrix, Floats]:
     """Rows from all over X that have weight, and their weights."""
     X, codes, weights, _ = examples
     used = np.arange(len(codes)) if weights is None else np.flatnonzero(weights)
-    rows = used[:: math.ceil(len(used) / min(SAMPLE_ROWS, 32 + SAMPLE_VALUES // X.shape[1]))]
+    size = min(SAMPLE_ROWS, FEWEST_ROWS + SAMPLE_VALUES // X.shape[1])
+    rows = used[:: math.ceil(len(used) / size)]
     return X[rows].astype(np.float64), np.ones(len(rows)) if weights is None else weights[rows]
-
-
-def _pool(earlier: Moments, values: Floats, weights: Floats, centred: bool) -> Moments:
-    """The moments of earlier rows together with these."""
-    old_weight, old_centre, old_square = earlier
-    weight = old_weight + weights.sum()
-    shares = weights[:, None] / weight
-    centre = (old_centre + (shares * (values - old_centre)).sum(axis=0)) * centred
-    square = (old_square + np.square(old_centre - centre)) * (old_weight / weight)
-    return weight, centre, square + (shares * np.square(values - centre)).sum(axis=0)
 
 
 class Adaline(OnlineClassifier):
@@ -95,7 +88,7 @@ class Adaline(OnlineClassifier):
         if isinstance(self.eta0, str):
             if self._memory.get("t", 0) < SAMPLE_ROWS or "rate" not in self._memory:
                 with np.errstate(all="ignore"):
-                    self._choose_step(examples, self._memory)
+                    self._choose_step(examples)
             rule.rate, rule.schedule = self._memory["rate"], Schedule.IMPLICIT
             rule.intercept_rate = self._memory["intercept_rate"]
         else:
@@ -106,29 +99,40 @@ class Adaline(OnlineClassifier):
             rule.schedule, rule.update, rule.intercept_rate = Schedule.CONSTANT, Update.GATHER, 1
         return rule
 
-    def _choose_step(self, examples: Examples, memory: Memory) -> None:
+    def _choose_step(self, examples: Examples) -> None:
         """Set the rates and the frame, from a sample of these rows and those of earlier chunks."""
-        sample, weights = _sample(examples)
-        earlier = memory.get("moments", (0, 0, 0))
+        memory, (sample, weights) = self._memory, _sample(examples)
         if memory.setdefault("standardised", density(sample) >= MIN_DENSITY):
-            values = np.ascontiguousarray(sample.toarray() if sp.issparse(sample) else sample)
-            _, centre, squares = memory["moments"] = _pool(
-                earlier, values, weights, self.fit_intercept
-            )
-            spread = np.sqrt(squares)
-            spread = np.where(spread > ROUNDING * abs(centre), spread, np.maximum(abs(centre), 1))
-            memory.update(frame=np.array([centre, 1 / spread]), intercept_rate=1.0)
-            square = len(centre) if all_finite(squares) else math.inf
+            square, memory["intercept_rate"] = self._standardise(sample, weights), 1.0
         else:
             lengths = np.sqrt(sp.csr_array(sample).power(2).sum(axis=1))[:, None]
-            _, _, squares = memory["moments"] = _pool(earlier, lengths, weights, False)
-            square = squares.item() or 1.0
+            square = self._add_moments(lengths, weights, centred=False)[2].item() or 1.0
             memory["intercept_rate"] = square * MIN_DENSITY  # as for a frequent column
         weight = weights.mean() * examples.factors.mean()
         memory["rate"] = float(AUTO_STEP / (weight * (square + memory["intercept_rate"])))
         if not 0 < memory["rate"] < math.inf:
             require_finite(examples.X, self)
             raise ValueError("The squares of X are out of float64's range; rescale X.")
+
+    def _standardise(self, sample: Matrix, weights: Floats) -> float:
+        """Set the frame, and return the mean squared length of a row in it."""
+        values = np.ascontiguousarray(sample.toarray() if sp.issparse(sample) else sample)
+        _, centre, squares = self._add_moments(values, weights, centred=self.fit_intercept)
+        spread = np.sqrt(squares)
+        spread = np.where(spread > ROUNDING * abs(centre), spread, np.maximum(abs(centre), 1))
+        self._memory["frame"] = np.array([centre, 1 / spread])
+        return len(centre) if all_finite(squares) else math.inf
+
+    def _add_moments(self, values: Floats, weights: Floats, *, centred: bool) -> Moments:
+        """The moments of earlier chunks' rows together with these."""
+        old_weight, old_centre, old_square = self._memory.get("moments", (0, 0, 0))
+        weight = old_weight + weights.sum()
+        shares = weights[:, None] / weight
+        centre = (old_centre + (shares * (values - old_centre)).sum(axis=0)) * centred
+        square = (old_square + np.square(old_centre - centre)) * (old_weight / weight)
+        square += (shares * np.square(values - centre)).sum(axis=0)
+        self._memory["moments"] = weight, centre, square
+        return weight, centre, square
 
     def _learner_type(self) -> type[Learner]:
         if not self.batch:
@@ -137,10 +141,9 @@ class Adaline(OnlineClassifier):
 
     def _learner(self, examples: Examples, rule: Rule, coef: Any, intercept: Any) -> Learner:
         if "first_loss" not in self._memory:  # of the order of the starting weights' loss
-            scores: Any = 0
+            scores = 0 if intercept is None else intercept
             if coef is not None:
-                scores = linear_scores(_sample(examples)[0], coef, 0, n_jobs=1)
-            scores = scores + (0 if intercept is None else intercept)
+                scores = linear_scores(_sample(examples)[0], coef, scores, n_jobs=1)
             self._memory["first_loss"] = 1 + float(np.square(scores).max())
         return super()._learner(examples, rule, coef, intercept)
 
@@ -149,11 +152,12 @@ class Adaline(OnlineClassifier):
         unstable = self.eta0 != "auto" and learner.ledger.loss.max() > limit
         return unstable or learner.has_diverged()
 
-    def _is_done(self, learner: Learner, c: int) -> bool:
-        return isinstance(learner, BatchLearner) and learner.is_level(c, self.tol or 0)
+    def _finished(self, learner: Learner) -> Iterable[int]:
+        return learner.level_classes(self.tol or 0) if isinstance(learner, BatchLearner) else ()
 
-    def _costs(self, learner: Learner) -> Floats | None:
-        return None if self.batch else learner.objective()
+    def _judge(self, learner: Learner, progress: Progress) -> None:
+        if not self.batch:
+            super()._judge(learner, progress)
 
     def _least_rate(self, rule: Rule) -> float:
         return rule.rate / AUTO_SLOWING if rule.schedule == Schedule.IMPLICIT else math.inf

@@ -1,16 +1,19 @@
-"""The course of an online fit: epochs, their record, and when each class stops."""
+"""The course of an online fit, whole or by chunks."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.model_selection import StratifiedShuffleSplit
 
-from fastsvm import _core, _epochs
+from fastsvm import _epochs
 from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing
+from fastsvm._core import Worker
 from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes, require_finite
 from fastsvm._resources import threads_for
 from fastsvm._scores import all_finite
@@ -18,6 +21,7 @@ from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.linear_model._base import LinearClassifier
 from fastsvm.linear_model._online._learner import Examples, Learner, Memory, Rule
+from fastsvm.linear_model._online._progress import Progress
 
 RULES = _epochs.RULES | {
     "average": rules.BOOLEAN | rules.integer_from(0),
@@ -26,7 +30,8 @@ RULES = _epochs.RULES | {
     "penalty": rules.one_of("l2", "l1", "elasticnet") | rules.NONE,
     "tol": rules.NON_NEGATIVE | rules.NONE,
 }
-DENSITY_ROWS = 32
+DENSITY_ROWS = 32  # few, so that a stream's first chunk mostly gives what a whole fit does
+FEWEST_EPOCHS = 5  # that a fit is expected to take, when its threads are counted
 
 Records = dict[str, list[Any]]  # by attribute, an entry for each epoch
 
@@ -61,6 +66,10 @@ def _used_columns(X: Any) -> tuple[Array, Any]:
     places[columns] = np.arange(len(columns))
     narrow = X.data, places.take(X.indices), X.indptr
     return np.append(columns, used.argmin()), sp.csr_array(narrow, (X.shape[0], len(columns) + 1))
+
+
+def _is_editable(table: Any) -> bool:
+    return type(table) is np.ndarray and table.dtype == np.float64 and table.flags.writeable
 
 
 class OnlineClassifier(LinearClassifier, ABC):
@@ -109,7 +118,7 @@ class OnlineClassifier(LinearClassifier, ABC):
         learner = self._learner(examples, self._rule(examples), coef_init, intercept_init)
         records = self._train(learner, control, chunk=False)
         self.coef_, self.intercept_ = self._finish(learner)
-        self.__dict__.update(records)
+        vars(self).update(records)
         return self
 
     @all_or_nothing
@@ -134,29 +143,24 @@ class OnlineClassifier(LinearClassifier, ABC):
             records = self._train(learner, control, chunk=True)
             self.coef_, self.intercept_ = self._finish(learner)
         for name, record in records.items():
-            self.__dict__.setdefault(name, []).extend(record)
+            vars(self).setdefault(name, []).extend(record)
         return self
 
     def _is_narrow(self, X: Matrix, rule: Rule) -> bool:
         """Whether the chunk leaves most weights as they are, but for a common factor."""
-        return (
-            sp.issparse(X)
-            and 2 * X.nnz < X.shape[1]
-            and rule.average_from == math.inf
-            and "frame" not in self._memory
-            and (not rule.l1 or "paid" in self._memory)
-            and all(
-                type(table) is np.ndarray and table.dtype == float and table.flags.writeable
-                for table in (self.coef_, self._memory.get("paid", self.coef_))
-            )
-        )
+        if not sp.issparse(X) or 2 * X.nnz >= X.shape[1]:
+            return False
+        if rule.average_from < math.inf or "frame" in self._memory:
+            return False
+        return _is_editable(self.coef_) and (not rule.l1 or _is_editable(self._memory.get("paid")))
 
     def _learn_in_place(self, examples: Examples, rule: Rule, control: RunControl) -> Records:
         """Learn on a copy of the weights that the chunk uses, and then put them back."""
         columns, X = _used_columns(examples.X)
-        coef, paid = self.coef_[:, columns], self._memory.get("paid", self.coef_)
+        coef = self.coef_[:, columns]
         coef[:, -1] = 1  # this shrinks as every unused weight does
         if rule.l1:
+            paid = self._memory["paid"]
             self._memory["paid"] = paid[:, columns]
         learner = self._learner(examples._replace(X=X), rule, coef, self.intercept_)
         records = self._train(learner, control, chunk=True)
@@ -165,7 +169,8 @@ class OnlineClassifier(LinearClassifier, ABC):
             self.coef_ *= coef[0, -1]
         self.coef_[:, columns[:-1]] = coef[:, :-1]
         if rule.l1:
-            paid[:, columns], self._memory["paid"] = learner.paid, paid
+            paid[:, columns] = learner.paid
+            self._memory["paid"] = paid
         return records
 
     @property
@@ -191,15 +196,16 @@ class OnlineClassifier(LinearClassifier, ABC):
         intercept = np.zeros(self._shape[0]) if intercept is None else intercept
         return self._learner_type()(examples, rule, coef, intercept, self._memory)
 
-    def _hold_out(self, examples: Examples, used: Array) -> tuple[Array, float]:
-        """Take validation rows out of the mask `used`; return them and their weight."""
+    def _hold_out(self, learner: Learner) -> tuple[Array, float]:
+        """Take validation rows from those that the learner uses; return them and their weight."""
+        _, codes, weights, _ = learner.examples
         split = StratifiedShuffleSplit(
             1, test_size=self.validation_fraction, random_state=_epochs.generator(self.random_state)
         )
-        held = np.sort(next(split.split(examples.codes, examples.codes))[1]).astype(np.intc)
-        weight = len(held) if examples.weights is None else examples.weights[held].sum()
-        used[held] = False
-        if not (weight and used.any()):
+        held = np.sort(next(split.split(codes, codes))[1]).astype(np.intc)
+        weight = len(held) if weights is None else weights[held].sum()
+        learner.used[held] = False
+        if not (weight and learner.used.any()):
             raise ValueError(
                 "The sample weights for the validation set or the training set are all zero; "
                 "change random_state or validation_fraction."
@@ -207,58 +213,53 @@ class OnlineClassifier(LinearClassifier, ABC):
         return held, weight
 
     def _train(self, learner: Learner, control: RunControl, *, chunk: bool) -> Records:
-        """Run epochs until every class has stopped, which leaves its rate at zero."""
-        X, ledger, n_scores = learner.examples.X, learner.ledger, len(learner.raw)
-        n_epochs = 1 if chunk else self.max_iter
-        cycles = (X.size + 32 * X.shape[0]) * (n_scores - 1) * min(n_epochs, 5) / 16
-        n_threads = min(threads_for(cycles, self.n_jobs), n_scores)
-        with np.errstate(all="ignore"), control.team(n_threads) as team:
-            records = team.run(lambda worker: self._run_epochs(learner, control, worker, n_epochs))
-        if not learner.used.all() or control.time_left < 0:  # else NaN would have shown in a score
+        """Run epochs until every class has stopped, or a limit is reached."""
+        X, n_epochs = learner.examples.X, 1 if chunk else self.max_iter
+        with np.errstate(all="ignore"), control.team(self._threads(learner, n_epochs)) as team:
+            progress = team.run(partial(self._run_epochs, learner, control, n_epochs))
+        out_of_time = control.time_left < 0
+        if out_of_time or not learner.used.all():  # else NaN would have shown in a score
             require_finite(X, self)
-        if control.time_left < 0 or (ledger.rate.any() and self.tol is not None and not chunk):
-            _epochs.warn_of_limit(self, control.time_left < 0)
-        return records
+        if out_of_time or (progress.learning and self.tol is not None and not chunk):
+            _epochs.warn_of_limit(self, out_of_time)
+        records: Records = {"loss_curve_": progress.loss_curve, "mistakes_": progress.mistakes}
+        return {name: records[name] for name in self._records}
+
+    def _threads(self, learner: Learner, n_epochs: int) -> int:
+        """Each thread reads every row, so they share only the work of the further classes."""
+        X, n_scores = learner.examples.X, len(learner.raw)
+        cycles = (X.size / 16 + 2 * X.shape[0]) * (n_scores - 1) * min(n_epochs, FEWEST_EPOCHS)
+        return min(threads_for(cycles, self.n_jobs), n_scores)
 
     def _run_epochs(
-        self, learner: Learner, control: RunControl, worker: _core.Worker, n_epochs: int
-    ) -> Records:
-        ledger, n_scores = learner.ledger, len(learner.raw)
-        least_rate = self._least_rate(learner.rule)
+        self, learner: Learner, control: RunControl, n_epochs: int, worker: Worker
+    ) -> Progress:
         if self.early_stopping:
-            held, held_weight = self._hold_out(learner.examples, learner.used)
+            held, held_weight = self._hold_out(learner)
         seed = _epochs.order_seed(self.random_state) if self.shuffle else None
         orders = _epochs.orders(learner.used, seed)
-        learning = {c: _epochs.Patience(self.tol or 0) for c in range(n_scores)}
-        losses, mistakes = [0.0] * n_scores, [0] * n_scores  # of each class's latest epoch
-        records: Records = {"loss_curve_": [], "mistakes_": []}
+        progress = Progress(
+            learner.ledger,
+            tol=self.tol or 0,
+            max_strikes=self.n_iter_no_change,
+            least_rate=self._least_rate(learner.rule),
+        )
         for self.n_iter_ in range(1, n_epochs + 1):
             learner.epoch(next(orders), worker)
             if self._has_diverged(learner):
                 require_finite(learner.examples.X, self)
                 raise self._divergence()
-            for c in learning:
-                losses[c], mistakes[c] = ledger.loss.item(c), int(ledger.mistakes.item(c))
-            records["loss_curve_"].append(sum(losses))
-            records["mistakes_"].append(sum(mistakes))
-            if control.tick(self.n_iter_ / n_epochs, sum(losses)):
+            if control.tick(self.n_iter_ / n_epochs, progress.record()):
                 break
-            done, costs = {c for c in learning if self._is_done(learner, c)}, None
+            for c in self._finished(learner):
+                progress.stop(c)
             if self.tol is not None and self.early_stopping:
-                costs = learner.missed_weight(held, worker) / held_weight
+                progress.judge(learner.missed_weight(held, worker) / held_weight)
             elif self.tol is not None and n_epochs > 1:
-                costs = self._costs(learner)
-            for c, patience in list(learning.items()):
-                strikes = 0 if costs is None else patience.note(costs.item(c))
-                stalled = strikes >= self.n_iter_no_change
-                if c in done or (stalled and ledger.rate[c] <= least_rate):
-                    ledger.rate[c] = 0
-                    del learning[c]
-                elif stalled:
-                    ledger.rate[c], patience.strikes = ledger.rate[c] / _epochs.SLOWING, 0
-            if not learning:
+                self._judge(learner, progress)
+            if not progress.learning:
                 break
-        return {name: records[name] for name in self._records}
+        return progress
 
     def _divergence(self) -> ValueError:
         return ValueError(
@@ -284,13 +285,13 @@ class OnlineClassifier(LinearClassifier, ABC):
     def _has_diverged(self, learner: Learner) -> bool:
         return learner.has_diverged()
 
-    def _is_done(self, learner: Learner, c: int) -> bool:
-        """Whether more epochs have nothing to add for class `c`."""
-        return False
+    def _finished(self, learner: Learner) -> Iterable[int]:
+        """The classes for which more epochs have nothing to add."""
+        return ()
 
-    def _costs(self, learner: Learner) -> Floats | None:
-        """By class: what must fall by `tol` for learning to go on, if anything."""
-        return learner.objective()
+    def _judge(self, learner: Learner, progress: Progress) -> None:
+        """Show `progress` what must fall by `tol` for a class to go on learning."""
+        progress.judge(learner.objective())
 
     def _least_rate(self, rule: Rule) -> float:
         """Down to this, a class that has stalled slows down instead of stopping."""

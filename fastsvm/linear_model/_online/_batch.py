@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastsvm import _core
+from fastsvm._core import Worker
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._online._learner import Learner, row_dots
 
-ROUNDING = 1e-12
+ROUNDING = 1e-12  # of numbers near 1, after a sum over many rows
+MAX_RISE = 1e-9  # a stable step never raises the loss, but by rounding
 
 
 class BatchLearner(Learner):
@@ -39,49 +40,53 @@ class BatchLearner(Learner):
         total = own * self.ledger.own_weight + (totals.sum() - own) * self.ledger.other_weight
         return np.where(total > 0, total, 1)
 
-    def _descent(self, order: Array, worker: _core.Worker) -> Floats:
+    def _descent(self, order: Array, worker: Worker) -> Floats:
         """Minus the gradient of the mean loss, or zero if time ran out."""
-        ledger = self.ledger
-        self.shadow[:], ledger.shadow_intercept[:], rate = 0, 0, ledger.rate.copy()
-        ledger.rate[:] = (rate > 0) / self._total_weight
-        seen = self._run(order, worker)
-        ledger.rate[:], ledger.loss[:] = rate, ledger.loss / self._total_weight
+        ledger, rates = self.ledger, self.ledger.rate.copy()
+        self.shadow[:] = ledger.shadow_intercept[:] = 0
+        ledger.rate[:] = (rates > 0) / self._total_weight
+        seen = self._loop.run(order, self.t, worker)
+        ledger.rate[:] = rates
+        ledger.loss[:] *= seen / self._total_weight
         if seen < len(order):
-            self.shadow[:], ledger.shadow_intercept[:] = 0, 0
+            self.shadow[:] = ledger.shadow_intercept[:] = 0
         return self._join(self.shadow, ledger.shadow_intercept)
 
     def _measure(self, descent: Floats) -> None:
         self._norm = np.sqrt(row_dots(descent, descent))
-        self._first_norm = self._norm if self._first_norm is None else self._first_norm
+        if self._first_norm is None:
+            self._first_norm = self._norm
 
-    def epoch(self, order: Array, worker: _core.Worker) -> None:
+    def epoch(self, order: Array, worker: Worker) -> None:
         ledger, descent = self.ledger, self._descent(order, worker)
         self._measure(descent)
         self._place(self._join(self.raw, ledger.intercept) + ledger.rate[:, None] * descent)
-        self._rising = (ledger.loss > self._loss * (1 + 1e-9) + ROUNDING)[ledger.rate > 0].any()
-        self._loss, self.t = ledger.loss.copy(), self.t + len(order)
+        rose = ledger.loss > self._loss * (1 + MAX_RISE) + ROUNDING
+        self._rising, self._loss = rose[ledger.rate > 0].any(), ledger.loss.copy()
+        self.t += len(order)
 
     def has_diverged(self) -> bool:
         return self._rising or super().has_diverged()
 
-    def is_level(self, c: int, tol: float) -> bool:
-        """Whether the gradient of class `c` has shrunk by the factor `tol`."""
-        return bool(self._norm[c] <= max(tol * self._first_norm[c], ROUNDING))
+    def level_classes(self, tol: float) -> Array:
+        """Those whose gradient has shrunk by the factor `tol`."""
+        return np.flatnonzero(self._norm <= np.maximum(tol * self._first_norm, ROUNDING))
 
 
 class ConjugateLearner(BatchLearner):
     """Chooses the best step and momentum in each epoch, which makes it conjugate gradients."""
 
-    def epoch(self, order: Array, worker: _core.Worker) -> None:
+    def _begin(self, order: Array, worker: Worker) -> None:
+        self._origin = self._join(self.raw, self.ledger.intercept)
+        self._first = self._descent(order, worker)  # at the origin
+        self._point, self._loss = np.copy(self._origin), self.ledger.loss.copy()
+        self._residual, self._direction = np.copy(self._first), np.copy(self._first)
+        self._measure(self._first)
+
+    def epoch(self, order: Array, worker: Worker) -> None:
         ledger = self.ledger
         if self._first_norm is None:
-            self._origin, self._first = (
-                self._join(self.raw, ledger.intercept),
-                self._descent(order, worker),
-            )
-            self._point, self._loss = np.copy(self._origin), ledger.loss.copy()
-            self._left, self._direction = np.copy(self._first), np.copy(self._first)
-            self._measure(self._first)
+            self._begin(order, worker)
         # The gradient is linear in the weights, so one pass gives the curvature along a line.
         direction, before = self._direction, self._norm
         length = np.sqrt(row_dots(direction, direction))
@@ -89,14 +94,14 @@ class ConjugateLearner(BatchLearner):
         self._place(self._origin + direction)
         bend = self._descent(order, worker)
         bend -= self._first
-        curvature, slope = -row_dots(direction, bend), row_dots(direction, self._left)
+        curvature, slope = -row_dots(direction, bend), row_dots(direction, self._residual)
         moving = (curvature > 0) & (ledger.rate > 0) & (not worker.expired)
         step = np.where(moving, slope / curvature, 0)
-        self._left += np.multiply(bend, step[:, None], out=bend)
+        self._residual += np.multiply(bend, step[:, None], out=bend)
         self._point += np.multiply(direction, step[:, None], out=bend)
         self._place(self._point)
-        self._measure(self._left)
+        self._measure(self._residual)
         direction *= np.where(moving, length * np.square(self._norm / before), 0)[:, None]
-        direction += self._left
+        direction += self._residual
         ledger.loss[:], self._loss = self._loss, np.maximum(self._loss - step * slope / 2, 0)
         self.t += len(order)

@@ -1,16 +1,22 @@
 """The mistake-driven learners: Rosenblatt's perceptron and Littlestone's Winnow."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
-from fastsvm._core import Update
-from fastsvm._typing import Floats
+from fastsvm._epochs_core import Update
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, penalised
 from fastsvm.linear_model._online._learner import Examples, Learner, Rule
+from fastsvm.linear_model._online._progress import Progress
+
+
+def _unchanged(learner: Learner) -> list[int]:
+    """The classes that made no update in the last epoch."""
+    return [c for c, count in enumerate(learner.ledger.updates.tolist()) if not count]
 
 
 class Perceptron(OnlineClassifier):
@@ -70,9 +76,10 @@ class Perceptron(OnlineClassifier):
     def _rule(self, examples: Examples) -> Rule:
         return penalised(Rule(self.eta0, margin=self.margin, least_pull=self.rule == "hebb"), self)
 
-    def _is_done(self, learner: Learner, c: int) -> bool:
-        penalty = learner.rule.l1 or learner.rule.l2
-        return not penalty and (self.rule == "hebb" or not learner.ledger.updates[c])
+    def _finished(self, learner: Learner) -> Iterable[int]:
+        if learner.rule.l1 or learner.rule.l2:
+            return ()
+        return range(len(learner.raw)) if self.rule == "hebb" else _unchanged(learner)
 
 
 class Winnow(OnlineClassifier):
@@ -148,14 +155,16 @@ class Winnow(OnlineClassifier):
 
     def _learner(self, examples: Examples, rule: Rule, coef: Any, intercept: Any) -> Learner:
         if intercept is None:
-            threshold = 0 if self.balanced else self.n_features_in_
-            threshold = threshold if self.threshold is None else self.threshold
-            intercept = np.full(self._shape[0], 0.0 - threshold)
-        coef = 1.0 if coef is None and not self.balanced else coef
+            threshold = self.threshold
+            if threshold is None:
+                threshold = 0 if self.balanced else self.n_features_in_
+            intercept = np.full(self._shape[0], 0.0 - threshold)  # never -0.0
+        if coef is None and not self.balanced:
+            coef = 1.0
         return super()._learner(examples, rule, coef, intercept)
 
-    def _is_done(self, learner: Learner, c: int) -> bool:
-        return not learner.ledger.updates[c]
+    def _finished(self, learner: Learner) -> Iterable[int]:
+        return _unchanged(learner)
 
-    def _costs(self, learner: Learner) -> Floats:
-        return learner.ledger.mistakes / np.count_nonzero(learner.used)
+    def _judge(self, learner: Learner, progress: Progress) -> None:
+        progress.judge(learner.ledger.mistakes / np.count_nonzero(learner.used))

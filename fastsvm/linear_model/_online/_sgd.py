@@ -8,8 +8,8 @@ from sklearn.utils.metaestimators import available_if
 
 from fastsvm import _parameters as rules
 from fastsvm._chances import log_sigmoid, softmax
-from fastsvm._core import Loss, Schedule
 from fastsvm._epochs import LEAST_RATE
+from fastsvm._epochs_core import Loss, Schedule
 from fastsvm._scores import put_ahead
 from fastsvm._typing import Floats, MatrixLike
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density, penalised
@@ -26,6 +26,7 @@ SCHEDULES = {
 # The intercept moves on every update, and the weight of a rare column seldom. scikit-learn damps
 # it for sparse storage; going by the values instead keeps storage out of the model.
 RARE_COLUMNS, DAMPING = 0.01, 0.01
+KINK = 1e200  # a curvature at which the pull leaps to its limits
 
 
 def _losses(epsilon: float) -> dict[str, dict[str, Any]]:
@@ -40,7 +41,7 @@ def _losses(epsilon: float) -> dict[str, dict[str, Any]]:
         "squared_error": square,
         "huber": square | {"least_pull": -epsilon, "most_pull": epsilon},
         "epsilon_insensitive": square
-        | {"slack": epsilon, "curvature": 1e200, "least_pull": -1, "most_pull": 1},
+        | {"slack": epsilon, "curvature": KINK, "least_pull": -1, "most_pull": 1},
         "squared_epsilon_insensitive": square | {"slack": epsilon, "curvature": 2},
     }
 
