@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _parameters as rules
+from fastsvm._blocks import row_blocks
 from fastsvm._control import warn_unconverged
 from fastsvm._epochs_core import permutation
 from fastsvm._input import class_weights
@@ -66,7 +67,12 @@ def in_row_order(X: Matrix) -> Matrix:
     owner = X
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
-    return X if isinstance(owner, np.memmap) else np.ascontiguousarray(X)
+    if isinstance(owner, np.memmap):
+        return X
+    rows = np.empty(X.shape, X.dtype)
+    for block in row_blocks(X.shape):
+        rows[block] = X[block]
+    return rows
 
 
 def class_factors(

@@ -170,8 +170,8 @@ cdef class EpochLoop:
 
 def permutation(Py_ssize_t size, uint32_t seed):
     """A Fisher-Yates shuffle by Marsaglia's xorshift, which gives scikit-learn's order of rows."""
-    order = np.arange(size, dtype=np.intc)
-    cdef int[::1] ids = order
+    order = np.arange(size)
+    cdef Py_ssize_t[::1] ids = order
     cdef Py_ssize_t i, j
     seed = seed or 1
     with nogil:

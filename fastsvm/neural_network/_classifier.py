@@ -11,13 +11,19 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _epochs
 from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing
 from fastsvm._core import Rows, Team
-from fastsvm._input import as_classes, as_indicator, as_matrix, as_weights, chunk_classes
+from fastsvm._input import (
+    as_classes,
+    as_indicator,
+    as_matrix,
+    as_weights,
+    chunk_classes,
+    require_fitted,
+)
 from fastsvm._resources import memory_limit, threads_for
 from fastsvm._scores import all_finite
 from fastsvm._typing import Array, Matrix, MatrixLike
@@ -210,8 +216,7 @@ class MLPClassifier(ClassifierMixin, BaseEstimator):
             return np.log(self.predict_proba(X))
 
     def _outputs(self, X: MatrixLike) -> Array:
-        if "coefs_" not in vars(self):
-            check_is_fitted(self, "coefs_")
+        require_fitted(self, "coefs_")
         X = as_matrix(X, self, reset=False)
         dtype = np.float32 if X.dtype == self.coefs_[0].dtype == np.float32 else np.float64
         coefs = [np.ascontiguousarray(coef, dtype) for coef in self.coefs_]

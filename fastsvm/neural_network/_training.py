@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from fastsvm._blocks import row_blocks
 from fastsvm._core import Rows, Worker
 from fastsvm._epochs_core import Activation, Method, Network, Trainer
 from fastsvm._typing import Array, Floats, Matrix
@@ -77,7 +78,8 @@ class Training:
         """Start from Glorot and Bengio's uniform weights, drawn in scikit-learn's order."""
         for coef, intercept in zip(self.coefs, self.intercepts, strict=True):
             bound = np.sqrt((2 if self._hidden == "logistic" else 6) / sum(coef.shape))
-            coef[:] = random.uniform(-bound, bound, coef.shape)
+            for block in row_blocks(coef.shape):
+                coef[block] = random.uniform(-bound, bound, coef[block].shape)
             intercept[:] = random.uniform(-bound, bound, intercept.shape)
 
     def resume(self, coefs: list[Array], intercepts: list[Array]) -> None:

@@ -5,7 +5,7 @@ cumulative one of Tsuruoka, Tsujii and Ananiadou, paid by the columns where the 
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport M_LOG2E, log, pow, sqrt
+from libc.math cimport log, pow, sqrt
 
 from fastsvm._engine.memory cimport LINE, round_up
 from fastsvm._engine.online cimport (
@@ -84,7 +84,7 @@ cdef inline vec pull_at(const Rule* rule, vec z, vec* loss, vec* odds) noexcept 
         pull = clip(shortfall * splat(<real>rule.curvature), rule.least_pull, rule.most_pull)
         loss[0] = pull * (shortfall - pull * splat(<real>(0.5 / rule.curvature)))
         return pull
-    tail = power_of_two(vmax(vabs(z) * splat(-M_LOG2E), splat(-200)))
+    tail = decay(vabs(z))
     loss[0], odds[0] = vmax(splat(0), -z), madd(odds[0], tail, odds[0])
     return if_positive(z, tail, splat(1)) / (splat(1) + tail)
 
@@ -192,7 +192,7 @@ cdef inline void take_steps(
     cdef vec step, unit = splat(1 if additive else <real>(1 / largest(row)))
     cdef Py_ssize_t v
     for v in range(n_vectors):
-        (<vec*>ledger.updates)[v] += if_positive(vabs(steps[v]), splat(1), splat(0))
+        (<vec*>ledger.updates)[v] += only_if(vabs(steps[v]), splat(1))
         step = steps[v] * splat(<real>rule.intercept_rate)
         if additive:
             intercepts[v] += step
@@ -216,7 +216,7 @@ cdef inline void take_steps(
 
 
 cdef inline void add_to_average(Ledger* ledger, Py_ssize_t v) noexcept nogil:
-    cdef vec learning = if_positive((<vec*>ledger.rate)[v], splat(1), splat(0))
+    cdef vec learning = only_if((<vec*>ledger.rate)[v], splat(1))
     (<vec*>ledger.n_averaged)[v] += learning
     (<vec*>ledger.span)[v] += learning * (<vec*>ledger.scale)[v]
     (<vec*>ledger.shadow_intercept)[v] += learning * (<vec*>ledger.intercept)[v]
@@ -303,15 +303,12 @@ cdef Py_ssize_t learn(
     const Lesson* lesson, const Tables* given, Ledger* ledger, Span order, Py_ssize_t start,
     double t, char* scratch,
 ) noexcept nogil:
-    """Each call below is compiled on its own, without the branches that its tests settle."""
     cdef Rule rule = lesson.rule  # copies that the stores cannot alias
     cdef Tables tables = given[0]
     cdef Py_ssize_t n_vectors = (tables.n_classes + LANES - 1) // LANES
-    if n_vectors > 1:
-        return learn_run(lesson, &rule, &tables, ledger, order, start, t, scratch, n_vectors)
-    if tables.n_classes == 1 and tables.column_stride == 1 and rule.update == ADD:
+    if n_vectors == 1:  # as a constant, which removes the loops over vectors
         return learn_run(lesson, &rule, &tables, ledger, order, start, t, scratch, 1)
-    return learn_run(lesson, &rule, &tables, ledger, order, start, t, scratch, 1)
+    return learn_run(lesson, &rule, &tables, ledger, order, start, t, scratch, n_vectors)
 
 
 cdef EpochLoops table = EpochLoops(learn=learn)

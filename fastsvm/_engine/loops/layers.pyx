@@ -44,7 +44,7 @@ cdef inline vec activate(Activation activation, vec x, vec* slope) noexcept nogi
     cdef vec one = splat(1)
     slope[0] = one
     if activation == RELU:
-        x, slope[0] = vmax(splat(0), x), if_positive(x, one, splat(0))
+        x, slope[0] = vmax(splat(0), x), only_if(x, one)
     elif activation == LOGISTIC:
         x = one / (one + exponential(-x))
         slope[0] = x * (one - x)
@@ -63,7 +63,7 @@ cdef inline void softmax(vec* line, const Layer* layer) noexcept nogil:
     peak = spread_max(peak)
     for v in range(last + 1):
         line[v] = exponential(line[v] - peak)
-        total += line[v] if v < last else if_positive(inside, line[v], splat(0))
+        total += line[v] if v < last else only_if(inside, line[v])
     total = splat(1) / spread_sum(total)
     for v in range(last + 1):
         line[v] *= total

@@ -118,7 +118,7 @@ class OnlineClassifier(LinearClassifier, ABC):
         learner = self._learner(examples, self._rule(examples), coef_init, intercept_init)
         records = self._train(learner, control, chunk=False)
         self.coef_, self.intercept_ = self._finish(learner)
-        vars(self).update(records)
+        self.__dict__.update(records)
         return self
 
     @all_or_nothing
@@ -143,7 +143,7 @@ class OnlineClassifier(LinearClassifier, ABC):
             records = self._train(learner, control, chunk=True)
             self.coef_, self.intercept_ = self._finish(learner)
         for name, record in records.items():
-            vars(self).setdefault(name, []).extend(record)
+            self.__dict__.setdefault(name, []).extend(record)
         return self
 
     def _is_narrow(self, X: Matrix, rule: Rule) -> bool:
