@@ -65,14 +65,23 @@ def _usual_matrix(X: MatrixLike) -> Matrix | None:
 
 def _frame_values(X: Any) -> Array | None:
     n_rows, n_columns = X.shape
-    if n_rows * n_columns <= SMALL_FRAME and (values := X.to_numpy()).dtype != object:
-        return values
+    if n_rows * n_columns <= SMALL_FRAME:
+        with np.errstate(invalid="ignore"):
+            values = X.to_numpy()
+        if values.dtype.kind == "f":  # among integers, pandas makes a missing category -2**63
+            return values
     dtypes = set(X.dtypes.tolist())
-    if any(dtype.kind not in "biuf" or dtype.name.startswith("Sparse") for dtype in dtypes):
+    if not all(map(_holds_dense_numbers, dtypes)):
         return None
     if all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return X.to_numpy(np.result_type(*dtypes))
-    return X.to_numpy(np.float64, na_value=np.nan)  # nullable and Arrow columns
+    return X.to_numpy(np.float64, na_value=np.nan)  # nullable, Arrow and categorical columns
+
+
+def _holds_dense_numbers(dtype: Any) -> bool:
+    if hasattr(dtype, "categories"):
+        dtype = dtype.categories.dtype
+    return dtype.kind in "biuf" and not hasattr(dtype, "fill_value")
 
 
 def _readable_dtype(dtype: np.dtype[Any]) -> type:

@@ -67,6 +67,7 @@ FORMS = [
     [["1", "x"]],
     sp.csr_array(NUMBERS),
     sp.csc_matrix(NUMBERS > 2),
+    pd.DataFrame(NUMBERS, columns=["a", "b"]).astype(pd.SparseDtype(float, 0)),
     pd.DataFrame({"a": [0.5, 2], "b": [True, False]}).convert_dtypes(),
     pd.DataFrame(NUMBERS),
     pd.DataFrame(NUMBERS, columns=[3, 4]),
@@ -100,6 +101,16 @@ def test_any_two_forms_of_input_fare_as_in_scikit_learn():
 
     for first, second in product(FORMS, repeat=2):
         assert outcome(as_matrix, first, second) == outcome(theirs, first, second), (first, second)
+
+
+@pytest.mark.parametrize("n_rows", [2, 5000])
+@pytest.mark.parametrize("dtype", ["category", "Int64", "Float32", "boolean"])
+def test_a_missing_value_beside_integers_stays_missing(n_rows, dtype):
+    X = pd.DataFrame({"a": range(n_rows), "b": pd.Series([1] * n_rows, dtype=dtype)})
+    X.loc[1, "b"] = None
+    assert_array_equal(as_matrix(X, BaseEstimator(), reset=True, finite=False)[:2, 1], [1, np.nan])
+    with pytest.raises(ValueError, match="NaN"):
+        as_matrix(X, BaseEstimator(), reset=True)
 
 
 @pytest.mark.parametrize("labels", [[0.5, 1.0], [np.nan, 1.0], [np.inf, 1.0], [1e300, 1.0]])

@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 
 import fastsvm
 from fastsvm.multiclass import _wrapper
-from tests.helpers import clusters, sparse_clusters
+from tests.helpers import clusters, run_python, sparse_clusters
 
 WRAPPERS = [fastsvm.OneVsOneClassifier, fastsvm.OneVsRestClassifier]
 each_wrapper = pytest.mark.parametrize("wrapper", WRAPPERS)
@@ -201,6 +201,15 @@ def test_partial_fit_in_chunks_of_one_class(wrapper):
     assert_array_equal(model.predict(X), wrapper(MultinomialNB()).fit(X, y).predict(X))
     with pytest.raises(ValueError, match="not in classes"):
         model.partial_fit(X, y + 1)
+
+
+def test_a_silent_fit_leaves_no_thread():
+    code = """
+import threading, fastsvm
+fastsvm.OneVsRestClassifier(fastsvm.GaussianNB()).fit([[0], [1], [2]], [0, 1, 2])
+print(threading.active_count())
+"""
+    assert run_python(code).stdout.strip() == "1"
 
 
 def test_several_columns_of_classes_are_refused():

@@ -16,7 +16,6 @@ from fastsvm import __version__
 from fastsvm.cli import _commands, _libsvm_commands
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
-YOUNG_OBJECTS = 100_000  # between collections of garbage; Python's 700 make imports a tenth slower
 EXTRAS = {
     "dask": "dask",
     "distributed": "dask",
@@ -42,8 +41,7 @@ class Program(click.Group):
     """Turns each warning and failure into a line on standard error."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run as a whole process, whose modules need no search for cycles, now or at its exit."""
-        gc.set_threshold(YOUNG_OBJECTS)
+        """Run as a whole process, whose exit need not search all its modules for garbage."""
         atexit.register(gc.freeze)
         return super().__call__(*args, **kwargs)
 

@@ -1,7 +1,7 @@
 """What the wrappers share: fitting their members side by side, and reading their scores."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm import tqdm
 
 from fastsvm import _parameters as rules
 from fastsvm._input import as_items, count, require_fitted
@@ -66,6 +65,17 @@ def fit_member(member: Any, method: str, X: Any, y: Array, weights: Any, options
         options = options | {"sample_weight": weights}
     getattr(member, method)(X, y, **options)
     return member
+
+
+def _make_calls(calls: Iterator[Call], total: int, n_jobs: int) -> Iterator[Any]:
+    """In turn, and in processes once that pays: threads would scramble a global random state."""
+    began = time.monotonic()
+    for done, call in enumerate(calls, 1):
+        yield fit_member(*call)
+        left = total - done
+        if min(n_jobs, left) > 1 and (time.monotonic() - began) / done * left > PROCESS_SECONDS:
+            rest = (delayed(fit_member)(*call) for call in calls)
+            yield from Parallel(min(n_jobs, left), return_as="generator")(rest)
 
 
 def score_member(member: Any, X: MatrixLike) -> Floats:
@@ -134,29 +144,17 @@ class Wrapper(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return self
 
     def _fit_members(self, X: Any, call_for: Callable[[int, Any], Call], total: int) -> list[Any]:
-        """Make the call `call_for(index, X)` for each index, and return the members.
-
-        fastsvm's estimators thread themselves. Others go to processes once that pays, because
-        some keep their random state in a global, which threads would scramble.
-        """
+        """Make the call `call_for(index, X)` for each index, and return the members."""
         if isinstance(X, RemoteRows):
             return X.with_all_rows(lambda index, X: fit_member(*call_for(index, X)), total)
-        n_jobs, members = resolve_n_jobs(self.n_jobs), []
-        serial = n_jobs == 1 or self._wraps_ours
-        began = time.monotonic()
-        with tqdm(desc=type(self).__name__, total=total, disable=not self.verbose) as bar:
-            for index in range(total):
-                left = (time.monotonic() - began) / max(index, 1) * (total - index)
-                if not serial and left > PROCESS_SECONDS and total - index > 1:
-                    break
-                members.append(fit_member(*call_for(index, X)))
-                bar.update()
-            if rest := range(len(members), total):
-                jobs = (delayed(fit_member)(*call_for(index, X)) for index in rest)
-                for member in Parallel(min(n_jobs, len(rest)), return_as="generator")(jobs):
-                    members.append(member)
-                    bar.update()
-        return members
+        # fastsvm's estimators thread themselves.
+        n_jobs = 1 if self._wraps_ours else resolve_n_jobs(self.n_jobs)
+        members = _make_calls((call_for(index, X) for index in range(total)), total, n_jobs)
+        if self.verbose:
+            from tqdm import tqdm  # even a disabled bar would leave a thread behind
+
+            members = tqdm(members, desc=type(self).__name__, total=total)
+        return list(members)
 
     def _adopt(
         self, members: Sequence[Any], ensemble: Ensemble | LinearEnsemble | None = None
