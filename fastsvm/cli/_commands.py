@@ -1,5 +1,7 @@
 """The arguments and options of each command."""
 
+import os
+import resource
 from ast import literal_eval
 from collections.abc import Callable
 from importlib import import_module
@@ -55,10 +57,18 @@ def _columns(name: str, wording: str) -> Decorator:
     return option(name, multiple=True, metavar="COLUMN", help=f"{wording}; may be repeated.")
 
 
+def _spare_address_space() -> None:
+    """Arrow's allocator reserves 1 GB at its first use, which `ulimit -d` and `-v` count."""
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS))
+    if any(limit != resource.RLIM_INFINITY for limit in limits):
+        os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "0")  # read as Arrow is imported
+
+
 def _command(name: str, module: str, summary: str, *parameters: Decorator) -> click.Command:
     """A command that runs the function `name` of `module`, which is imported only then."""
 
     def run(**arguments: Any) -> None:
+        _spare_address_space()
         getattr(import_module(f"fastsvm.cli.{module}"), name)(**arguments)
 
     for parameter in reversed(parameters):

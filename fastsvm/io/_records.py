@@ -4,7 +4,7 @@ import io
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,8 @@ from fastsvm.io import _blocks
 from fastsvm.io._blocks import MAX_ROW_BYTES, Block, Column, Contents
 from fastsvm.io._streams import reading
 
-KEPT_BLOCKS = 64  # a JSON file of so few is held, rather than parsed again
+KEPT_BYTES = 48 << 20  # a JSON file with so few in its values is held, rather than parsed again
+PIECE_ROWS = 256  # become columns while they are in the cache; 4,000 take 1.7 times as long
 PARQUET_BLOCKS_IN_ONE = 4  # its bytes are denser than text, and nothing is parsed
 # Python's parser, since Arrow's refuses a field that mixes types. Numbers stay as typed.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
@@ -34,9 +35,9 @@ def _as_strings(values: list[Any]) -> Column:
     return column.fill_null("") if column.null_count else column
 
 
-def _objects(text: io.TextIOWrapper, where: Path) -> Iterator[list[dict[str, Any]]]:
-    """The records in each block of a file."""
-    rest, n_done, ended = "", 0, False
+def _records(text: io.TextIOWrapper, where: Path) -> Iterator[list[dict[str, Any]]]:
+    """The objects of a file, a few at a time."""
+    rest, count, ended = "", 0, False
     while not ended:
         more = text.read(_blocks.BLOCK_BYTES)
         source, end, records, ended = rest + more, 0, [], not more
@@ -46,20 +47,46 @@ def _objects(text: io.TextIOWrapper, where: Path) -> Iterator[list[dict[str, Any
                     raise ValueError(f"Expecting an object, not {found[0]!r}")
                 record, end = _decode(source, found.start())
                 records.append(record)
+                if (count := count + 1) % PIECE_ROWS == 0:
+                    yield records
+                    records = []
         except (RecursionError, ValueError) as error:
             cut_short = isinstance(error, json.JSONDecodeError) and not ended
             if not cut_short or len(source) - end > MAX_ROW_BYTES:
                 cause = getattr(error, "msg", str(error)).removesuffix(" at")
-                number = n_done + len(records) + 1
                 raise ValueError(
-                    f"{where}: it is not JSON Lines, near record {number}: {cause}."
+                    f"{where}: it is not JSON Lines, near record {count + 1}: {cause}."
                 ) from error
-        rest, n_done = source[end:] if found else "", n_done + len(records)
+        rest = source[end:] if found else ""
         yield records
 
 
-def _json_block(records: list[dict[str, Any]], names: list[str]) -> Block:
-    return [_as_strings([record.get(name) for record in records]) for name in names]
+class Piece:
+    """Some records, by field."""
+
+    def __init__(self, records: list[dict[str, Any]]) -> None:
+        names, self._n_rows = set().union(*records), len(records)
+        self.columns = {name: _as_strings([each.get(name) for each in records]) for name in names}
+        self.size = self._n_rows + sum(c.get_total_buffer_size() for c in self.columns.values())
+
+    def block(self, names: list[str]) -> Block:
+        empty = pa.repeat("", self._n_rows)
+        return [self.columns.get(name, empty) for name in names]
+
+
+def _joined(pieces: list[Piece], names: list[str]) -> Block:
+    blocks = (piece.block(names) for piece in pieces)
+    return list(map(pa.concat_arrays, zip(*blocks, strict=True)))
+
+
+def _json_loaders(pieces: Iterable[Piece], names: list[str]) -> Iterator[Callable[[], Block]]:
+    held, size = [], 0
+    for piece in pieces:
+        held.append(piece)
+        if (size := size + piece.size) >= _blocks.BLOCK_BYTES:
+            yield partial(_joined, held, names)
+            held, size = [], 0
+    yield partial(_joined, held, names)
 
 
 def open_json(path: Path, encoding: str | None, stack: ExitStack) -> Contents:
@@ -70,24 +97,18 @@ def open_json(path: Path, encoding: str | None, stack: ExitStack) -> Contents:
         stream = copy
         stream.seek(0)
     text = stack.enter_context(io.TextIOWrapper(stream, encoding or "utf-8-sig", newline=""))
-    fields, kept = set[str](), []
-    for count, records in enumerate(_objects(text, path), 1):
-        fields |= (own := set().union(*records))
-        if count <= KEPT_BLOCKS:
-            kept.append(
-                (dict(zip(own, _json_block(records, list(own)), strict=True)), len(records))
-            )
+    fields, kept, size = set[str](), list[Piece](), 0
+    for records in _records(text, path):
+        fields.update(*records)
+        if size <= KEPT_BYTES:
+            kept.append(Piece(records))
+            size += kept[-1].size
     if not (names := sorted(fields)):
         raise ValueError(f"{path} has no JSON objects with fields.")
-    if count > KEPT_BLOCKS:
-        text.seek(0)
-        return Contents(names, (partial(_json_block, some, names) for some in _objects(text, path)))
-    return Contents(names, (partial(_completed, *block, names) for block in kept))
-
-
-def _completed(columns: dict[str, Column], n_rows: int, names: list[str]) -> Block:
-    empty = pa.repeat("", n_rows)
-    return [columns.get(name, empty) for name in names]
+    if size <= KEPT_BYTES:
+        return Contents(names, _json_loaders(kept, names))
+    text.seek(0)
+    return Contents(names, _json_loaders(map(Piece, _records(text, path)), names))
 
 
 def _parquet_column(column: Any) -> Column:

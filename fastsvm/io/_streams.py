@@ -95,12 +95,13 @@ def in_order(
     """`map(job, items)`, with threads working a few items ahead after the first `n_serial`."""
     items = iter(items)
     yield from map(job, islice(items, n_serial))
-    if not (following := list(islice(items, 1))):
-        return
-    items, pending = chain(following, items), deque[Future[Result]]()
-    if (n_threads := min(resolve_n_jobs(n_jobs), MAX_THREADS)) == 1:
+    following = list(islice(items, 2))
+    n_threads = min(resolve_n_jobs(n_jobs), MAX_THREADS) if len(following) == 2 else 1
+    items, following = chain(iter(following), items), []  # so that those two are freed in turn
+    if n_threads == 1:
         yield from map(job, items)
         return
+    pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(n_threads, "fastsvm") as pool:
         for item in items:
             pending.append(pool.submit(job, item))

@@ -124,7 +124,7 @@ class Table:
         reader, start = self._sample.number_reader(numeric, self.spelling.decimal), 0
         job = partial(_part, reader, numeric, others)
         with self._explained():
-            for part in filter(None, in_order(job, self._loaders, None, n_serial=1)):
+            for part in filter(None, in_order(job, self._loaders, None, n_serial=0)):
                 if part.fault:
                     row, place, cell = part.fault
                     raise ValueError(
