@@ -108,6 +108,7 @@ def test_given_kernels_are_scored_alike_in_any_blocks(kernel, monkeypatch):
     rows = rbf(X) if kernel == "precomputed" else X
     model = raw(fastsvm.SVC, kernel=kernel).fit(rows, y)
     want = scores(model, rows)
+    assert_allclose(scores(model, rows[7:8]), want[7:8], atol=1e-12)
     monkeypatch.setattr(_given, "BLOCK_SIDE", 37)
     monkeypatch.setattr(_given, "STRIP_VALUES", 1500)
     monkeypatch.setattr(_model, "BATCH_SCORES", 1)

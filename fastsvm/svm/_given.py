@@ -121,7 +121,8 @@ class GivenModel(KernelModel):
         return self.weights.tocsr()
 
     def _open(self, X: Matrix) -> tuple[Any, int, float]:
-        return X, count(X), VOTE_CYCLES * count(X) * len(self.intercept)
+        n_rows = count(X)
+        return X, n_rows, VOTE_CYCLES * n_rows * len(self.intercept)
 
     def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
         n_scores, n_vectors = self.weights.shape
@@ -129,6 +130,9 @@ class GivenModel(KernelModel):
         for i, j, block in self._values(rows, ids):
             n_rows, width = block.shape
             weights = self._by_score if width == n_vectors else self._by_score[:, j : j + width]
+            if n_rows == 1:  # SciPy takes a vector in half the time
+                sums[i] += weights @ block[0]
+                continue
             own, height = sums[i : i + n_rows], max(16, STRIP_VALUES // (n_scores + width))
             for k in range(0, n_rows, height):
                 own[k : k + height] += (weights @ block[k : k + height].T).T
@@ -150,4 +154,8 @@ class PrecomputedModel(GivenModel):
         height = 1 + 2 * STRIP_VALUES // (len(self.vectors) + 1)
         start, end = int(ids[0]), int(ids[-1]) + 1
         for i in range(start, end, height):
-            yield i - start, 0, rows[i : min(i + height, end)].T[self.vectors].T
+            some = rows[i : min(i + height, end)]
+            if some.flags.c_contiguous:
+                yield i - start, 0, some.take(self.vectors, axis=1)
+            else:  # `take` would first copy every column
+                yield i - start, 0, some[:, self.vectors]

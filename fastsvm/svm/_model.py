@@ -13,6 +13,7 @@ from fastsvm._typing import Array, Floats, Matrix
 
 BATCH_SCORES = 1 << 20  # held at once, so that labels need no table of all the scores
 PANEL_ROWS = 64  # that a thread scores at a time, so batches are whole numbers of them
+FEW_ROWS = 32  # fit in one panel of doubles, which threads cannot share
 
 Finish = Callable[[Floats, _core.Worker], Array]
 Choose = Callable[[Floats, Floats | None, _core.Worker], Array]
@@ -64,7 +65,10 @@ class KernelModel(ABC):
         self, X: Matrix, n_jobs: int | None, job: Callable[[Any, Array, _core.Worker], Array]
     ) -> Array:
         rows, n_rows, cycles = self._open(X)
-        n_threads = threads_for(cycles, n_jobs) if 2 * n_rows > PANEL_ROWS else 1
+        if n_rows <= FEW_ROWS:
+            with _core.Team(1) as team:
+                return job(rows, np.arange(n_rows, dtype=np.intc), team.workers[0])
+        n_threads = threads_for(cycles, n_jobs)
         batch = PANEL_ROWS * max(BATCH_SCORES // len(self.intercept) // PANEL_ROWS, n_threads)
 
         def run(worker: _core.Worker) -> Array:
@@ -79,7 +83,7 @@ class KernelModel(ABC):
             return results
 
         with _core.Team(n_threads) as team:
-            return team.run(run) if n_threads > 1 else run(team.workers[0])
+            return team.run(run)
 
     def _exact(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
         scores = np.ascontiguousarray(self._sums(rows, ids, worker))
