@@ -20,15 +20,13 @@ from bench.quality import judge, kernel_sums
 from bench.runner import peak_memory, repeat, spread, timed
 
 CHECKED_ROWS = 500
-# MB of file and of `ulimit -d`. Tables get no cap: DuckDB reserves 1 GB that it never touches.
-STREAMS = {"svm": (2048, 512), "csv": (600, 0), "jsonl": (600, 0)}
-# The command line under a cap, which then prints its peak of resident memory.
+STREAMS = {"svm": 2048, "csv": 600, "jsonl": 600}  # MB of file
+# The command line under a `ulimit -d` of 512 MB, which then prints its peak of resident memory.
 CAPPED = r"""
 import re, resource, sys
-if cap := int(sys.argv[1]) << 20:
-    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+resource.setrlimit(resource.RLIMIT_DATA, (512 << 20, 512 << 20))
 from fastsvm.cli import main
-main(sys.argv[2:], standalone_mode=False)
+main(sys.argv[1:], standalone_mode=False)
 print(int(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1]) >> 10)
 """
 
@@ -106,8 +104,8 @@ def _lines(form: str) -> tuple[bytes, bytes]:
     return b"", table[["text", "label"]].to_json(orient="records", lines=True).encode()
 
 
-def _capped(cap: int, *arguments: object) -> str:
-    command = [sys.executable, "-c", CAPPED, str(cap), *map(str, arguments)]
+def _capped(*arguments: object) -> str:
+    command = [sys.executable, "-c", CAPPED, *map(str, arguments)]
     seconds, result = timed(partial(subprocess.run, command, stdout=subprocess.PIPE, check=True))
     return f"{arguments[0]} {seconds:.1f} s, {int(result.stdout.split()[-1])} MB"
 
@@ -115,15 +113,15 @@ def _capped(cap: int, *arguments: object) -> str:
 def stream(*forms: str) -> None:
     """One epoch and the predictions, on a file and on one ten times as large."""
     for form in forms or STREAMS:
-        (head, rows), (size, cap) = _lines(form), STREAMS[form]
+        (head, rows), size = _lines(form), STREAMS[form]
         copies = (size << 20) // (10 * len(rows)) + 1
         for count in copies, 10 * copies:
             with TemporaryDirectory() as folder:
                 data, model = Path(folder, f"data.{form}"), Path(folder, "model")
                 with data.open("wb") as file:
                     file.writelines([head, *[rows] * count])
-                train = _capped(cap, "train", data, "--stream", "-p", "max_iter=1", "-o", model)
-                predict = _capped(cap, "predict", model, data, "-o", Path(folder, "labels"))
+                train = _capped("train", data, "--stream", "-p", "max_iter=1", "-o", model)
+                predict = _capped("predict", model, data, "-o", Path(folder, "labels"))
                 print(f"{form}, {data.stat().st_size >> 20} MB | {train} | {predict}", flush=True)
 
 
