@@ -6,6 +6,7 @@ from fastsvm._typing import Array, Floats, Matrix
 
 _T = TypeVar("_T")
 
+BYTE_PRODUCTS: bool
 INSTRUCTION_SET: str
 INSTRUCTION_SETS: tuple[str, ...]
 NUMBERS: frozenset[str]
@@ -58,6 +59,7 @@ class Rows:
 
 class Packer:
     def __init__(self, plan: Any, raw: bool = False) -> None: ...
+    def squared_lengths(self, rows: Rows, worker: Worker) -> Floats: ...
 
 class Kernel:
     n_rows: int
@@ -67,6 +69,7 @@ class Kernel:
 
 class FormulaKernel(Kernel):
     def __init__(self, packer: Packer, rows: Rows, resident: int, worker: Worker) -> None: ...
+    def overlook(self, squared_length: float) -> None: ...
 
 class LinearKernel(FormulaKernel): ...
 

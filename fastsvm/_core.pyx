@@ -44,6 +44,7 @@ Part = cache.Part
 Rows, NUMBERS = rows.Rows, frozenset(rows.NUMBERS)
 Team, Worker, OutOfTime = team.Team, team.Worker, team.OutOfTime
 INSTRUCTION_SET, INSTRUCTION_SETS = simd.CHOSEN, simd.SUPPORTED
+BYTE_PRODUCTS = simd.BYTE_PRODUCTS
 UNDECIDED = NO_WINNER
 
 SUMMARY = np.dtype([("mean", "f8"), ("scatter", "f8"), ("digest", "u8")])

@@ -67,7 +67,9 @@ cdef class TabulatedKernel(MatrixKernel):
     cdef void fill(self, Visit* visit, Span sources) noexcept nogil:
         if visit.precision == SINGLE:
             MatrixKernel.fill(self, visit, sources)
-            loops_for(SINGLE).finish_tile(&self.exact.packer.formula, sources.size, &visit.panel)
+            loops_for(SINGLE).finish_tile(
+                &self.exact.packer.formulas[<int>SINGLE], sources.size, &visit.panel
+            )
         else:
             self.exact.fill(visit, sources)
 

@@ -2,6 +2,7 @@
 
 from libc.string cimport memset
 
+from fastsvm._engine.checks cimport require
 from fastsvm._engine.formula_kernel cimport FormulaKernel
 from fastsvm._engine.memory cimport reserve_zeros
 from fastsvm._engine.packing cimport Packer
@@ -29,7 +30,7 @@ cdef struct Pass:
 cdef int pass_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
     cdef Pass* job = <Pass*>context
     cdef const Loops* loops = loops_for(job.precision)
-    cdef const Formula* formula = &(<FormulaKernel>job.kernel).packer.formula
+    cdef const Formula* formula = &(<FormulaKernel>job.kernel).packer.formulas[<int>job.precision]
     cdef Span span = part_of(job.span, index * ROWS_PER_TASK, ROWS_PER_TASK)
     cdef double* numbers = job.numbers + index * ROWS_PER_TASK
     cdef Packed packed
@@ -58,6 +59,7 @@ cdef int run_in_order(Pass* job, Worker worker) except -1 nogil:
 
 cdef class LinearKernel(FormulaKernel):
     def __init__(self, Packer packer, Rows rows, int resident, Worker worker):
+        require(packer.plan.grid is None, "A weight vector needs values, not levels.")
         FormulaKernel.__init__(self, packer, rows, resident, worker)
         self.cheap_sums = True
 
@@ -65,7 +67,7 @@ cdef class LinearKernel(FormulaKernel):
         self, Precision precision, Span sources, const double* weights, Span targets,
         double* sums, Worker worker,
     ) except -1 nogil:
-        cdef const Formula* formula = &self.packer.formula
+        cdef const Formula* formula = &self.packer.formulas[<int>precision]
         cdef Py_ssize_t size = formula.width + (formula.position != NULL) * formula.n_columns
         cdef double* w = <double*>reserve_zeros(
             &worker.scratch[<int>WEIGHT_VECTOR], size * sizeof(double)

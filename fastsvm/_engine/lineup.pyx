@@ -11,7 +11,8 @@ from fastsvm._engine.memory cimport Block, release, reserve, round_up
 from fastsvm._engine.packing cimport Packer, extend
 from fastsvm._engine.rows cimport Rows, Span, address, part_of
 from fastsvm._engine.simd cimport (
-    DOUBLE, SINGLE, TERMS_AT_ONCE, TILE, Group, Loops, Packed, Panel, Precision, loops_for,
+    DOUBLE, SINGLE, TERMS_AT_ONCE, TILE, Formula, Group, Loops, Packed, Panel, Precision,
+    loops_for,
 )
 from fastsvm._engine.team cimport PANEL_DENSE, Worker
 
@@ -39,6 +40,7 @@ cdef class Lineup(FormulaKernel):
     """`model` on the `rows` that `packer` must leave no sparse parts of, in `bits` bits."""
 
     cdef Precision precision
+    cdef const Formula* formula
     cdef Block panels  # each is a line of offsets, then its dense lines
     cdef Py_ssize_t line, stride  # bytes
     cdef object memory  # of the groups
@@ -46,22 +48,23 @@ cdef class Lineup(FormulaKernel):
     cdef Py_ssize_t n_groups, n_outputs
 
     def __init__(self, Expansion model not None, Packer packer, Rows rows, int bits, Worker worker):
-        require(packer.formula.position == NULL, "A lineup is for dense rows.")
+        self.precision = SINGLE if bits == 32 else DOUBLE
+        self.formula = &packer.formulas[<int>self.precision]
+        require(self.formula.position == NULL, "A lineup is for dense rows.")
         require(model.n_rows == rows.n_rows, "The model is for other rows.")
         FormulaKernel.__init__(self, packer, rows, 0, worker)
-        self.precision = SINGLE if bits == 32 else DOUBLE
         cdef const Loops* loops = loops_for(self.precision)
         cdef Py_ssize_t start, size = loops.panel_size
         cdef Packed packed
         cdef Panel panel
         cdef Span some
         self.line = size * loops.itemsize
-        self.stride = self.line * (1 + round_up(packer.formula.width, loops.lanes))
+        self.stride = self.line * (1 + round_up(self.formula.width, loops.lanes))
         reserve(&self.panels, (self.n_rows // size + 1) * self.stride)
         for start in range(0, self.n_rows, size):
             some, panel = part_of(Span(NULL, self.n_rows, 0), start, size), self.panel(start)
             self.obtain(self.precision, rows, &some, &packed, worker, False)
-            loops.fill_panel(&packer.formula, &packed, some, &panel)
+            loops.fill_panel(self.formula, &packed, some, &panel)
         self.n_groups, self.n_outputs = list_groups(model, NULL), model.n_outputs
         self.memory = np.zeros(1 + self.n_groups * sizeof(Group) // 8)
         self.groups = <const Group*>address(self.memory)
@@ -91,13 +94,17 @@ cdef class Lineup(FormulaKernel):
             while start < self.n_rows:
                 panel = self.panel(start)
                 panel.tile = values + start * loops.itemsize
-                loops.fill_tile(&self.packer.formula, &packed, row, &panel)
+                loops.fill_tile(self.formula, &packed, row, &panel)
                 start += loops.panel_size
             loops.add_groups(self.groups, self.n_groups, values - loops.itemsize, out)
-            error[0] = loops.roundoff * self.packer.error(extend(self.extent, loops, &packed, 0))
+            extent = extend(self.extent, loops, &packed, 0)
+            error[0] = loops.roundoff * self.packer.error(extent, self.precision)
         return sums, errors
 
     cdef Panel panel(self, Py_ssize_t start) noexcept nogil:
         cdef Py_ssize_t size = loops_for(self.precision).panel_size
         cdef char* first = self.panels.data + start // size * self.stride
-        return Panel(min(size, self.n_rows - start), first + self.line, NULL, NULL, first, NULL)
+        return Panel(
+            size=min(size, self.n_rows - start), dense=first + self.line, sparse=NULL, slots=NULL,
+            occupied=NULL, n_occupied=0, offsets=first, tile=NULL,
+        )

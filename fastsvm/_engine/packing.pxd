@@ -3,7 +3,7 @@
 
 from fastsvm._engine.memory cimport Block
 from fastsvm._engine.rows cimport Rows, Span
-from fastsvm._engine.simd cimport Formula, Loops, Packed, Panel, get_number
+from fastsvm._engine.simd cimport Formula, Loops, Packed, Panel, Precision, get_number
 from fastsvm._engine.team cimport Worker
 
 # The greatest squared length among some packed rows, and of the part that is multiplied out
@@ -14,9 +14,9 @@ cdef struct Extent:
 
 
 cdef class Packer:
-    cdef Formula formula
+    cdef Formula formulas[2]  # by precision; they differ only in how rows are packed
+    cdef readonly object plan  # owns the arrays that they point into
     cdef double sparse_size  # mean entries in the sparse part of a row
-    cdef readonly object plan  # owns the arrays that `formula` points into
 
     # Pack `span` of `rows`, numbered from 0, into `index` and `values`, which own the result.
     # Pass `shared` to use the team; a task must not.
@@ -28,11 +28,10 @@ cdef class Packer:
     cdef int open_panel(
         self, const Loops* loops, const Packed* packed, Span span, Panel* panel, Worker worker
     ) except -1 nogil
-    cdef void close_panel(self, const Packed* packed, Span span, Panel* panel) noexcept nogil
     # Bounds for two rows within `extent`: on the size of their kernel value, and on its error
     # in units of roundoff. Under GAUSSIAN the error is also relative to the value.
     cdef double peak(self, Extent extent) noexcept nogil
-    cdef double error(self, Extent extent) noexcept nogil
+    cdef double error(self, Extent extent, Precision precision) noexcept nogil
 
 
 # Consecutive rows of a matrix, packed in one precision.
@@ -40,6 +39,12 @@ cdef class PackedRows:
     cdef Packed packed
     cdef Block index, values
     cdef Extent extent
+
+
+cdef inline void close_panel(Panel* panel) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(panel.n_occupied):
+        panel.slots[panel.occupied[k]] = 0
 
 
 cdef inline Extent extend(

@@ -1,16 +1,26 @@
 """Rows in the form that the hot loops read."""
 
-from libc.math cimport M_LOG2E, fabs, pow, sqrt
+from libc.math cimport INFINITY, M_LOG2E, fabs, pow, sqrt
 from libc.string cimport memset
 
+from fastsvm._engine.checks cimport require
 from fastsvm._engine.memory cimport LINE, carve, release, reserve, reserve_zeros, round_up
-from fastsvm._engine.rows cimport Row, address, column_at, row_at
-from fastsvm._engine.simd cimport GAUSSIAN, POLYNOMIAL, SIGMOID, TILE, Precision, loops_for
+from fastsvm._engine.rows cimport Row, address, row_at
+from fastsvm._engine.simd cimport (
+    DOUBLE, GAUSSIAN, GRID_TERMS, POLYNOMIAL, SIGMOID, SINGLE, TILE, Grid, has_grid, loops_for,
+)
 from fastsvm._engine.team cimport PANEL_DENSE, PANEL_SLOTS, PANEL_SPARSE, ROW_SCRATCH, Task
+
+import numpy as np
+
+from fastsvm._engine.simd import BYTE_PRODUCTS
 
 cdef enum:
     ROWS_PER_TASK = 128
-    ROWS_AHEAD = 6
+    ROWS_AHEAD = 6  # whose first entries are fetched early, to hide memory's latency
+    ROWS_MEASURED = 1024  # at a time, so that their packed copy stays in the processor's caches
+
+cdef double FULL_EXPONENT = 80  # beyond which single precision takes a Gaussian to be nil
 
 cdef struct Packing:
     const Formula* formula
@@ -30,8 +40,12 @@ cdef int count_task(void* context, Py_ssize_t index, Worker worker) except -1 no
     for at in range(index * ROWS_PER_TASK, min((index + 1) * ROWS_PER_TASK, job.span.size)):
         row = (<Rows>job.rows).read(row_at(job.span, at), scratch)
         size = 0
-        for k in range(row.size):
-            size += (row.values[k] != 0) & (position[column_at(row, k)] == 0)
+        if row.columns == NULL:  # a loop of its own vectorises
+            for k in range(row.size):
+                size += (row.values[k] != 0) & (position[k] == 0)
+        else:
+            for k in range(row.size):
+                size += (row.values[k] != 0) & (position[row.columns[k]] == 0)
         job.out.starts[at + 1] = size
     return 0
 
@@ -57,44 +71,74 @@ cdef int run(Task task, Packing* job, Worker worker, bint shared) except -1 nogi
     return 0
 
 
+cdef Formula formula_of(plan, Precision precision, bint raw) except *:
+    cdef Py_ssize_t itemsize = loops_for(precision).itemsize
+    cdef Formula formula = Formula(
+        n_columns=plan.n_columns,
+        n_dense=len(plan.centre),
+        width=len(plan.centre),
+        grid=Grid(0, 0, 0, 0, 0),
+        dense_columns=<const Py_ssize_t*>address(plan.dense_columns),
+        position=NULL,
+        centre=<const double*>address(plan.centre),
+        scale=plan.scale,
+        differences=plan.differences,
+        raw=raw,
+        shape=SIGMOID if plan.formula.name == "sigmoid" else POLYNOMIAL,
+        slope=plan.formula.gamma / plan.scale / plan.scale,
+        shift=plan.formula.coef0,
+        degree=plan.formula.degree,
+    )
+    if plan.position is not None:
+        formula.position = <const int*>address(plan.position)
+    if plan.formula.name == "rbf":
+        formula.shape = GAUSSIAN
+        formula.slope *= 2 * M_LOG2E
+    if plan.grid is not None:
+        require(BYTE_PRODUCTS, "This processor cannot multiply levels on a grid.")
+        origin, step, slack = plan.grid
+        formula.grid = Grid(
+            origin, 1 / step, (step * plan.scale) ** 2, slack, min(abs(origin / step), 256)
+        )
+        formula.width = GRID_TERMS + (formula.n_dense + itemsize - 1) // itemsize
+    return formula
+
+
 cdef class Packer:
     """Packs rows by a `fastsvm.svm._plan.Plan`; `raw` makes its kernel P itself."""
 
     def __cinit__(self, plan, bint raw=False):
-        self.plan = plan
-        self.sparse_size = plan.sparse_size
-        self.formula = Formula(
-            n_columns=plan.n_columns,
-            width=len(plan.centre),
-            position=NULL,
-            centre=<const double*>address(plan.centre),
-            scale=plan.scale,
-            differences=plan.differences,
-            raw=raw,
-            shape=SIGMOID if plan.formula.name == "sigmoid" else POLYNOMIAL,
-            slope=plan.formula.gamma / plan.scale / plan.scale,
-            shift=plan.formula.coef0,
-            degree=plan.formula.degree,
-        )
-        if plan.position is not None:
-            self.formula.position = <const int*>address(plan.position)
-        if plan.formula.name == "rbf":
-            self.formula.shape = GAUSSIAN
-            self.formula.slope *= 2 * M_LOG2E
+        self.plan, self.sparse_size = plan, plan.sparse_size
+        self.formulas[<int>SINGLE] = formula_of(plan, SINGLE, raw)
+        self.formulas[<int>DOUBLE] = formula_of(plan.in_double or plan, DOUBLE, raw)
+
+    def squared_lengths(self, Rows rows not None, Worker worker not None):
+        """Of the rows as single precision packs them."""
+        require(rows.n_columns == self.plan.n_columns, "The numbers of columns differ.")
+        cdef double[::1] lengths = np.empty(rows.n_rows)
+        cdef Py_ssize_t start, k
+        cdef PackedRows some
+        for start in range(0, rows.n_rows, ROWS_MEASURED):
+            stop = min(start + ROWS_MEASURED, rows.n_rows)
+            some = PackedRows(self, rows, SINGLE, worker, start, stop)
+            for k in range(stop - start):
+                lengths[start + k] = some.packed.norms[k]
+        return np.asarray(lengths)
 
     cdef int pack(
         self, const Loops* loops, Rows rows, Span span, Packed* out,
         Block* index, Block* values, Worker worker, bint shared,
     ) except -1 nogil:
-        cdef Packing job = Packing(&self.formula, loops, <void*>rows, span, out)
+        cdef const Formula* formula = &self.formulas[<int>loops.precision]
+        cdef Packing job = Packing(formula, loops, <void*>rows, span, out)
         cdef Py_ssize_t k, n = span.size
-        cdef Py_ssize_t dense_size = (n * self.formula.width + loops.lanes) * loops.itemsize
+        cdef Py_ssize_t dense_size = (n * formula.width + loops.lanes) * loops.itemsize
         cdef char* cursor = reserve(index, 3 * (8 * n + 8 + LINE))
         out.starts = <Py_ssize_t*>carve(&cursor, (n + 1) * sizeof(Py_ssize_t))
         out.norms = <double*>carve(&cursor, n * sizeof(double))
         out.offsets = carve(&cursor, n * loops.itemsize)
         memset(out.starts, 0, (n + 1) * sizeof(Py_ssize_t))
-        if self.formula.position != NULL:
+        if formula.position != NULL:
             run(count_task, &job, worker, shared)
             for k in range(n):
                 out.starts[k + 1] += out.starts[k]
@@ -109,49 +153,54 @@ cdef class Packer:
     cdef int open_panel(
         self, const Loops* loops, const Packed* packed, Span span, Panel* panel, Worker worker
     ) except -1 nogil:
+        cdef const Formula* formula = &self.formulas[<int>loops.precision]
         cdef Py_ssize_t k, row, entries = 0, line = loops.panel_size * loops.itemsize
-        cdef Py_ssize_t n_lines = TILE + 1 + round_up(self.formula.width, loops.lanes)
+        cdef Py_ssize_t n_lines = TILE + 1 + round_up(formula.width, loops.lanes)
         panel.tile = reserve(&worker.scratch[<int>PANEL_DENSE], n_lines * line)
         panel.offsets = <char*>panel.tile + TILE * line
         panel.dense = <char*>panel.offsets + line
-        if self.formula.position != NULL:
+        panel.n_occupied = 0
+        if formula.position != NULL:
             for k in range(span.size):
                 row = row_at(span, k)
                 entries += packed.starts[row + 1] - packed.starts[row]
-            n_lines = 1 + min(entries, self.formula.n_columns)
-            panel.sparse = reserve(&worker.scratch[<int>PANEL_SPARSE], n_lines * line)
-            panel.slots = <int*>reserve_zeros(
-                &worker.scratch[<int>PANEL_SLOTS], self.formula.n_columns * sizeof(int)
+            n_lines = 1 + min(entries, formula.n_columns)
+            panel.sparse = reserve(
+                &worker.scratch[<int>PANEL_SPARSE], n_lines * (line + sizeof(int))
             )
-        loops.fill_panel(&self.formula, packed, span, panel)
+            panel.occupied = <int*>(<char*>panel.sparse + n_lines * line)
+            panel.slots = <int*>reserve_zeros(
+                &worker.scratch[<int>PANEL_SLOTS], formula.n_columns * sizeof(int)
+            )
+        loops.fill_panel(formula, packed, span, panel)
         return 0
 
-    cdef void close_panel(self, const Packed* packed, Span span, Panel* panel) noexcept nogil:
-        cdef Py_ssize_t target, row, k
-        if self.formula.position != NULL:
-            for target in range(span.size):
-                row = row_at(span, target)
-                for k in range(packed.starts[row], packed.starts[row + 1]):
-                    panel.slots[packed.columns[k]] = 0
-
     cdef double peak(self, Extent extent) noexcept nogil:
-        cdef const Formula* formula = &self.formula
+        cdef const Formula* formula = &self.formulas[<int>SINGLE]
         if formula.shape != POLYNOMIAL:
             return 1
         return pow(formula.slope * extent.whole + fabs(formula.shift), formula.degree)
 
-    cdef double error(self, Extent extent) noexcept nogil:
-        cdef const Formula* formula = &self.formula
-        # Errors in a sum of many terms add up like a random walk.
-        cdef double spread = 2 + sqrt(formula.width + self.sparse_size) / 2
+    cdef double error(self, Extent extent, Precision precision) noexcept nogil:
+        cdef const Formula* formula = &self.formulas[<int>precision]
+        cdef double reach = formula.slope * extent.whole
+        # Errors in a sum of many terms add up like a random walk. Levels make none, but their
+        # values may stray from them by a few roundoffs.
+        cdef double n_terms = self.sparse_size + (64 if has_grid(formula) else formula.n_dense)
+        cdef double spread = 2 + sqrt(n_terms) / 2
         cdef double products = spread * formula.slope * extent.multiplied
+        if has_grid(formula) and extent.whole == INFINITY:
+            return INFINITY
         if formula.shape == POLYNOMIAL:
             return self.peak(extent) * (4 + formula.degree * spread)
         if formula.shape == SIGMOID:
-            return 4 + spread * formula.slope * extent.whole + fabs(formula.shift)
-        if formula.differences:  # the last term is the rounding of the input
-            return 4 + products + 2 * spread + 2 * sqrt(formula.slope * extent.whole)
-        return 4 + products
+            return 4 + spread * reach + fabs(formula.shift)
+        # The square roots are for the rounding of the input.
+        if has_grid(formula):
+            return 4 + products + 2 * min(2 * reach, FULL_EXPONENT) + 8 * sqrt(reach)
+        if formula.differences:
+            return 4 + products + 2 * spread + 2 * sqrt(reach)
+        return 4 + spread * reach
 
 
 cdef class PackedRows:

@@ -9,6 +9,7 @@ cdef enum:
     # Terms summed in the table's precision before each widening. With more, the rounding of a
     # sum of like signs outgrows the error of the kernel values.
     TERMS_AT_ONCE = 8
+    GRID_TERMS = 2  # numbers that stand before a row's levels; see `loops/grid.pxi`
 
 cdef enum Precision:
     SINGLE
@@ -19,11 +20,23 @@ cdef enum Shape:
     GAUSSIAN  # 2 ** (slope P), with P minus half the squared distance
     SIGMOID  # tanh(slope P + shift)
 
+# Values that are a whole number of steps, from 0 to 255, above `origin`.
+cdef struct Grid:
+    double origin
+    double inverse_step  # 0 if there is no grid
+    double squared_step  # after scaling
+    # A value counts as on its level if it is within slack (level + base) steps.
+    double slack
+    double base
+
 # How rows are packed, and how a kernel value follows from two packed rows. Columns that are
 # often non-zero form the dense part; the other entries of a row form its sparse part.
 cdef struct Formula:
     Py_ssize_t n_columns
-    Py_ssize_t width  # columns in the dense part
+    Py_ssize_t n_dense  # columns in the dense part
+    Py_ssize_t width  # numbers that hold them: fewer on a grid
+    Grid grid
+    const Py_ssize_t* dense_columns  # by place
     const int* position  # by column: 1 + its place in the dense part, or 0; NULL if all dense
     const double* centre  # by place: subtracted from the dense part
     double scale  # multiplies every value, to keep it in single-precision range
@@ -40,7 +53,7 @@ cdef struct Packed:
     int* columns
     void* values
     void* offsets  # by row: its own term of P under GAUSSIAN
-    double* norms  # by row: its squared length
+    double* norms  # by row: its squared length, or infinity if it is off the grid
 
 # Up to `Loops.panel_size` packed rows, column by column, so that each row has a lane.
 cdef struct Panel:
@@ -48,6 +61,8 @@ cdef struct Panel:
     void* dense  # one line of lanes for each dense column, in whole vectors of lines
     void* sparse  # a line of zeros, then a line for each sparse column that occurs
     int* slots  # by column: its line of `sparse`; all zero between panels
+    int* occupied  # the columns that have a line
+    Py_ssize_t n_occupied
     void* offsets
     void* tile  # a line of kernel values for each source in hand
 
@@ -86,6 +101,7 @@ cdef struct Summary:
     unsigned long long digest
 
 cdef struct Loops:
+    Precision precision
     Py_ssize_t itemsize
     Py_ssize_t lanes
     Py_ssize_t panel_size
@@ -149,6 +165,15 @@ cdef struct Loops:
 cdef const Loops* loops_for(Precision precision) noexcept nogil
 # What the capsule `TABLE` of `loops/<family>.pyx` points at, in the build for this processor.
 cdef const void* import_table(str family, int bits) except NULL
+
+
+cdef inline bint has_grid(const Formula* formula) noexcept nogil:
+    return formula.grid.inverse_step != 0
+
+
+cdef inline Py_ssize_t place_of(const Formula* formula, Py_ssize_t column) noexcept nogil:
+    """The place of a column in the dense part, or -1."""
+    return column if formula.position == NULL else formula.position[column] - 1
 
 
 cdef inline double get_number(const Loops* loops, const void* array, Py_ssize_t k) noexcept nogil:

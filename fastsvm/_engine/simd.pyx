@@ -4,6 +4,12 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 
 from fastsvm._engine.platform cimport cpu_has_avx2, cpu_has_avx512
 
+cdef extern from "platform.h":
+    """
+    #define cpu_has_vnni() cpu_has("avx512vnni")
+    """
+    bint cpu_has_vnni()
+
 import os
 from importlib import import_module
 
@@ -13,6 +19,7 @@ if CHOSEN not in SUPPORTED:
     raise ImportError(
         f"FASTSVM_SIMD is {CHOSEN!r}, but this processor supports only {', '.join(SUPPORTED)}."
     )
+BYTE_PRODUCTS = CHOSEN == "avx512" and cpu_has_vnni()
 
 
 cdef const void* import_table(str family, int bits) except NULL:

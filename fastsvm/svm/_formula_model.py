@@ -1,5 +1,7 @@
 """A fitted model with a built-in kernel, scored by the compiled core."""
 
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,24 +11,94 @@ import scipy.sparse as sp
 from fastsvm import _core
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.svm._model import KernelModel
-from fastsvm.svm._plan import make_plan
+from fastsvm.svm._plan import Plan, make_plan, on_grid
 
 MAX_EXACT_ROWS = 8  # this few fit in one vector of doubles, so screening would gain nothing
 MIN_SCREENED = 16  # vectors; with fewer, the time goes on packing the rows
 DEAR_ROW = 2e4  # cycles in a full panel; even one such row takes longer than screening's Python
+GRID_ROW = 1e3  # cycles; a cheaper row gains less from a grid than it loses in packing
 SCORE_COST = 10  # cycles to store a score and count its vote, which screening does twice
 MAX_OFFSET = 1e3  # over the spread of the rows; products of rows lose its square in precision
+MAX_RELATIVE_ERROR = 0.1  # of an RBF value, up to which errors grow in proportion to their cause
+MAX_OUTLIER = 100  # a vector's error over the usual one
+
+
+@dataclass
+class Scorer:
+    """A model's sums by one plan, in one precision. Its kernels are built on first use."""
+
+    expansion: _core.Expansion
+    vectors: _core.Rows
+    plan: Plan
+    bits: int
+    usual_length: float = math.inf  # squared; the expansion sizes the errors of longer vectors
+    fallback: "Scorer | None" = None  # for rows that are off the plan's grid
+    _kernels: dict[bool, Any] = field(default_factory=dict)
+
+    def evaluate(
+        self, rows: _core.Rows, ids: Array, worker: _core.Worker
+    ) -> tuple[Floats, Floats]:
+        """As `_core.evaluate`. A row's own values decide which plan it gets."""
+        lone = rows.n_rows == 1 and self.plan.position is None
+        kernel = self._kernels.get(lone) or self._build(lone, worker)
+        if self.fallback and kernel.error == math.inf:
+            return self.fallback.evaluate(rows, ids, worker)
+        if lone:
+            sums, errors = kernel.evaluate(rows, worker)
+        else:
+            exact = self.bits == 64
+            sums, errors = _core.evaluate(self.expansion, kernel, rows, ids, worker, exact=exact)
+        if self.fallback and (astray := np.isinf(errors)).any():
+            sums[astray], errors[astray] = self.fallback.evaluate(rows, ids[astray], worker)
+        return sums, errors
+
+    def _build(self, lone: bool, worker: _core.Worker) -> Any:
+        arguments = _core.Packer(self.plan), self.vectors, self.bits, worker
+        kernel = _core.Lineup(self.expansion, *arguments) if lone else _core.FormulaKernel(*arguments)
+        kernel.overlook(self.usual_length)
+        self._kernels[lone] = kernel
+        return kernel
+
+    def preferring(self, plan: Plan | None) -> "Scorer":
+        """A scorer that tries a `plan` with a grid first, if that is fine enough."""
+        if plan is None or (self.bits == 64 and plan.in_double):
+            return self
+        return Scorer(self.expansion, self.vectors, plan, self.bits, fallback=self)
 
 
 class Compiled(NamedTuple):
-    expansion: _core.Expansion  # the scores, then a sum that sizes screening's error under RBF
-    packer: _core.Packer
-    vectors: _core.Rows
-    kernels: dict[int, _core.Kernel]  # by bits of precision
-    lineups: dict[int, _core.Lineup] | None  # the same for a lone row, if the vectors are dense
+    # Their sums are the scores, then one that sizes screening's error under RBF.
+    exact: Scorer
+    rough: Scorer
     least_screened: float  # rows, from which single precision saves more than it costs
     cycles: float  # for one row
     heaviest: float  # the largest Σ|weight| of any score
+
+
+def _with_error_sum(weights: Any, factors: Floats) -> Any:
+    """COO `weights` and one more output: each vector's largest |weight|, times its factor."""
+    n_scores, n_vectors = weights.shape
+    ceiling = np.zeros(n_vectors)
+    # `at` is ten times slower on the dtype of an unpickled array.
+    np.maximum.at(ceiling, weights.col, np.abs(weights.data.astype(np.float64)))
+    used = np.flatnonzero(ceiling)
+    values = np.append(weights.data, ceiling[used] * factors[used])
+    outputs = np.append(weights.row, np.full(len(used), n_scores))
+    return sp.coo_array((values, (outputs, np.append(weights.col, used))), (n_scores + 1, n_vectors))
+
+
+def _outliers(plan: Plan, rows: _core.Rows) -> tuple[float, Floats]:
+    """A usual squared length, and how many times that each longer row is.
+
+    The error of an RBF value grows with the length of its rows, so a few long vectors would
+    otherwise make close calls of most rows.
+    """
+    with _core.Team(1) as team:
+        lengths = _core.Packer(plan).squared_lengths(rows, team.workers[0])
+    usual = max(float(lengths.mean()), float(lengths.max()) / MAX_OUTLIER)
+    if not 1e-30 < usual < 1e30:
+        return math.inf, np.ones(len(lengths))
+    return usual, np.maximum(lengths / usual, 1)
 
 
 class FormulaModel(KernelModel):
@@ -56,61 +128,42 @@ class FormulaModel(KernelModel):
         return _core.Rows(X), X.shape[0], X.shape[0] * self._compiled.cycles
 
     def _sums(self, rows: Any, ids: Array, worker: _core.Worker) -> Floats:
-        return self._evaluate(64, rows, ids, worker)[0][:, : len(self.intercept)]
+        return self._compiled.exact.evaluate(rows, ids, worker)[0][:, : len(self.intercept)]
 
     def _rough(self, rows: Any, ids: Array, worker: _core.Worker) -> tuple[Floats, Floats] | None:
         if len(ids) < self._compiled.least_screened:
             return None
-        sums, errors = self._evaluate(32, rows, ids, worker)
+        sums, errors = self._compiled.rough.evaluate(rows, ids, worker)
         heaviest = self._compiled.heaviest
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.kernel.name == "rbf":  # a small error is relative to each value
-                errors = np.where(errors < 0.1, errors * sums[:, -1], np.inf)
+            if self.kernel.name == "rbf":
+                relative = errors < MAX_RELATIVE_ERROR / MAX_OUTLIER
+                errors = np.where(relative, errors * sums[:, -1], np.inf)
             else:
                 errors *= heaviest
             underflow = 1e-20 * heaviest + 1e-30
             return sums[:, : len(self.intercept)] + self.intercept, errors + underflow
 
-    def _evaluate(
-        self, bits: int, rows: _core.Rows, ids: Array, worker: _core.Worker
-    ) -> tuple[Floats, Floats]:
-        expansion, packer, vectors, kernels, lineups = self._compiled[:5]
-        if rows.n_rows == 1 and lineups is not None:
-            if bits not in lineups:
-                lineups[bits] = _core.Lineup(expansion, packer, vectors, bits, worker)
-            return lineups[bits].evaluate(rows, worker)
-        if bits not in kernels:
-            kernels[bits] = _core.FormulaKernel(packer, vectors, bits, worker)
-        return _core.evaluate(expansion, kernels[bits], rows, ids, worker, exact=bits == 64)
-
     @cached_property
     def _compiled(self) -> Compiled:
         vectors, weights = self._fewest_vectors()
         (n_scores, n_vectors), rbf = weights.shape, self.kernel.name == "rbf"
-        plan = make_plan(vectors, self.kernel, centred=rbf)
-        products = plan.cost * (n_vectors + 50)
-        screens = n_vectors >= MIN_SCREENED and SCORE_COST * n_scores < products
-        # `at` is ten times slower on the dtype of an unpickled array.
-        sizes = np.abs(weights.data.astype(np.float64))
-        heaviest = float(np.bincount(weights.row, sizes, 1).max()) if screens else np.inf
-        if rbf and screens:
-            np.maximum.at(ceiling := np.zeros(n_vectors), weights.col, sizes)
-            used = np.flatnonzero(ceiling)
-            outputs = np.append(weights.row, np.full(len(used), n_scores))
-            terms = np.append(weights.data, ceiling[used]), (outputs, np.append(weights.col, used))
-            weights = sp.coo_array(terms, (n_scores + 1, n_vectors))
-        return Compiled(
-            _core.Expansion(weights),
-            _core.Packer(plan),
-            _core.Rows(vectors),
-            kernels={},
-            lineups={} if plan.position is None else None,
-            least_screened=(1 if products > DEAR_ROW else MAX_EXACT_ROWS + 1)
-            if screens
-            else np.inf,
-            cycles=products + 0.1 * len(sizes) + SCORE_COST * n_scores,
-            heaviest=heaviest,
-        )
+        plan, rows = make_plan(vectors, self.kernel, centred=rbf), _core.Rows(vectors)
+        cheaper = on_grid(plan, vectors) if plan.cost * n_vectors > GRID_ROW else None
+        products = (cheaper or plan).cost * (n_vectors + 50)
+        cycles = products + 0.1 * weights.nnz + SCORE_COST * n_scores
+        least_screened = heaviest = usual_length = math.inf
+        if n_vectors >= MIN_SCREENED and SCORE_COST * n_scores < products:
+            least_screened = 1 if products > DEAR_ROW else MAX_EXACT_ROWS + 1
+            heaviest = float(np.bincount(weights.row, np.abs(weights.data), 1).max())
+            if rbf:
+                usual_length, factors = _outliers(plan, rows)
+                weights = _with_error_sum(weights, factors)
+        expansion = _core.Expansion(weights)
+        exact = Scorer(expansion, rows, plan, 64).preferring(cheaper)
+        rough = Scorer(expansion, rows, plan, 32, usual_length)
+        rough = rough.preferring(cheaper and cheaper.roughened(plan))
+        return Compiled(exact, rough, least_screened, cycles, heaviest)
 
     def _fewest_vectors(self) -> tuple[Matrix, Any]:
         """Vectors and COO weights that give the same scores with the least work."""

@@ -19,9 +19,10 @@ from fastsvm.svm._bench import Limits
 from fastsvm.svm._duplicates import Merger
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
-from fastsvm.svm._plan import Formula, Plan, make_plan
+from fastsvm.svm._plan import Formula, Plan, make_plan, on_grid
 
 SMALL_COPY = 4 << 20  # bytes; joblib maps whatever it passes to its workers from 1 MB up
+GRID_WORK = 3e6  # cycles for the whole kernel matrix; less does not repay the search for a grid
 
 
 def _is_mapped(X: Matrix) -> bool:
@@ -141,8 +142,14 @@ class Training:
         """`resident` keeps a single-precision copy of the rows; `raw` gives inner products."""
         name = plan.formula.name
         kind = _core.LinearKernel if name == "linear" else _core.FormulaKernel
-        packer = _core.Packer(plan, raw)
-        kernel = self.team.run(lambda worker: kind(packer, self.rows, 32 * resident, worker))
-        if not math.isfinite(kernel.peak * kernel.error):
+
+        def build(plan: Plan) -> _core.Kernel | None:
+            packer = _core.Packer(plan, raw)
+            kernel = self.team.run(lambda worker: kind(packer, self.rows, 32 * resident, worker))
+            return kernel if math.isfinite(kernel.peak * kernel.error) else None
+
+        cheaper = on_grid(plan, self.X) if self.n_rows**2 * plan.cost > GRID_WORK else None
+        kernel = (cheaper and build(cheaper)) or build(plan)
+        if kernel is None:
             raise ValueError(f"The {name} kernel overflows on X; scale its columns.")
         return kernel

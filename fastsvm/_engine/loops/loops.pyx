@@ -1,10 +1,19 @@
 """The hot loops. `setup.py` compiles this file once per instruction set and precision."""
 
 from cpython.pycapsule cimport PyCapsule_New
+from libc.string cimport memset
 
-from fastsvm._engine.simd cimport Loops
+from fastsvm._engine.rows cimport Row, Span, column_at, row_at
+from fastsvm._engine.simd cimport (
+    DOUBLE, GAUSSIAN, SINGLE, Formula, Grid, Loops, Packed, Panel, has_grid, place_of,
+)
+
+cdef enum:
+    LINE_VECTORS = 4  # vectors in a line of a panel or tile
+    MAX_HEIGHT = 6  # sources whose running sums are held in registers together
 
 include "vector.pxi"
+include "grid.pxi"
 include "packing.pxi"
 include "tiles.pxi"
 include "blocks.pxi"
@@ -12,6 +21,7 @@ include "steps.pxi"
 include "face.pxi"
 
 cdef Loops table = Loops(
+    precision=SINGLE if sizeof(real) == 4 else DOUBLE,
     itemsize=sizeof(real),
     lanes=LANES,
     panel_size=LINE_VECTORS * LANES,

@@ -1,12 +1,6 @@
 # From the caller's rows to packed rows, and from those to a panel.
 
-from libc.string cimport memset
-
-from fastsvm._engine.rows cimport Row, Span, column_at, row_at
-from fastsvm._engine.simd cimport GAUSSIAN, Formula, Packed, Panel, Summary
-
-cdef enum:
-    LINE_VECTORS = 4  # vectors in a line of a panel or tile
+from fastsvm._engine.simd cimport Summary
 
 
 cdef inline double deviations(
@@ -58,35 +52,52 @@ cdef inline double squared_length(const real* values, Py_ssize_t size) noexcept 
     return total
 
 
-cdef void pack(const Formula* formula, Row row, Packed* out, Py_ssize_t at) noexcept nogil:
-    cdef Py_ssize_t k, column, place, width = formula.width
-    cdef Py_ssize_t start = out.starts[at], end = start
-    cdef real* dense = <real*>out.dense + at * width
-    cdef real* values = <real*>out.values
+cdef inline double pack_dense_part(const Formula* formula, Row row, real* dense) noexcept nogil:
+    """Returns its squared length."""
+    cdef Py_ssize_t k, place, width = formula.width
     cdef const double* centre = formula.centre
-    cdef double scale = formula.scale, dense_norm, sparse_norm
+    cdef double scale = formula.scale
     if row.columns == NULL and formula.position == NULL:
         for k in range(width):
             dense[k] = <real>((row.values[k] - centre[k]) * scale)
-    else:
+    elif row.columns == NULL:
+        for k in range(width):
+            dense[k] = <real>((row.values[formula.dense_columns[k]] - centre[k]) * scale)
+    elif width:
         for k in range(width):
             dense[k] = <real>(-centre[k] * scale)
         for k in range(row.size):
-            column = column_at(row, k)
-            place = column if formula.position == NULL else formula.position[column] - 1
+            place = place_of(formula, row.columns[k])
             if place >= 0:
                 dense[place] = <real>((row.values[k] - centre[place]) * scale)
-            elif row.values[k] != 0:
-                out.columns[end] = <int>column
-                values[end] = <real>(row.values[k] * scale)
-                end += 1
-    dense_norm = squared_length(dense, width)
-    sparse_norm = squared_length(values + start, end - start)
-    out.norms[at] = dense_norm + sparse_norm
-    (<real*>out.offsets)[at] = <real>(
-        0 if formula.shape != GAUSSIAN
-        else -0.5 * (sparse_norm if formula.differences else out.norms[at])
+    return squared_length(dense, width)
+
+
+cdef inline double pack_sparse_part(
+    const Formula* formula, Row row, int* columns, real* values, Py_ssize_t size
+) noexcept nogil:
+    """Returns the squared length of its `size` entries."""
+    cdef Py_ssize_t k = 0, count = 0
+    while count < size and k < row.size:  # with no branch, since zeros are unpredictable
+        columns[count], values[count] = <int>column_at(row, k), <real>(row.values[k] * formula.scale)
+        count += (row.values[k] != 0) & (formula.position[columns[count]] == 0)
+        k += 1
+    return squared_length(values, size)
+
+
+cdef void pack(const Formula* formula, Row row, Packed* out, Py_ssize_t at) noexcept nogil:
+    cdef Py_ssize_t start = out.starts[at], size = out.starts[at + 1] - start
+    cdef real* dense = <real*>out.dense + at * formula.width
+    cdef double multiplied = pack_sparse_part(
+        formula, row, out.columns + start, <real*>out.values + start, size
     )
+    if has_grid(formula):
+        out.norms[at] = multiplied + pack_levels(formula, row, <word*>dense)
+    else:
+        out.norms[at] = multiplied + pack_dense_part(formula, row, dense)
+        if not formula.differences:
+            multiplied = out.norms[at]
+    (<real*>out.offsets)[at] = <real>(-0.5 * multiplied if formula.shape == GAUSSIAN else 0)
 
 
 cdef inline int vectors_for(Py_ssize_t size) noexcept nogil:
@@ -99,7 +110,8 @@ cdef void fill_panel(
 ) noexcept nogil:
     cdef const real* firsts[MAX_LANES]
     cdef vec square[MAX_LANES]
-    cdef vec* lines = <vec*>panel.dense
+    cdef ivec* lines = <ivec*>panel.dense
+    cdef ivec signs = TOP_BITS if has_grid(formula) else splat_word(0)
     cdef Py_ssize_t v, k, row, chunk
     panel.size = rows.size
     for v in range(vectors_for(rows.size)):
@@ -112,26 +124,31 @@ cdef void fill_panel(
                 square[k] = load(firsts[k] + chunk * LANES)
             transpose(square)
             for k in range(LANES):
-                lines[(chunk * LANES + k) * LINE_VECTORS + v] = square[k]
+                lines[(chunk * LANES + k) * LINE_VECTORS + v] = bits_of(square[k]) ^ signs
     if formula.position != NULL:
         scatter_sparse_parts(packed, rows, panel)
 
 
 cdef void scatter_sparse_parts(const Packed* packed, Span rows, Panel* panel) noexcept nogil:
     cdef real* lines = <real*>panel.sparse
+    cdef int* slots = panel.slots
+    cdef int* occupied = panel.occupied
+    cdef const int* columns = packed.columns
     cdef Py_ssize_t target, row, k, line = LINE_VECTORS * LANES
-    cdef int v, slot, used = 0
-    memset(lines, 0, line * sizeof(real))
+    cdef int slot, used = 0
     for target in range(rows.size):
         row = row_at(rows, target)
         for k in range(packed.starts[row], packed.starts[row + 1]):
-            slot = panel.slots[packed.columns[k]]
-            if slot == 0:
-                used += 1
-                slot = panel.slots[packed.columns[k]] = used
-                for v in range(LINE_VECTORS):
-                    store(lines + slot * line + v * LANES, splat(0))
-            lines[slot * line + target] = (<const real*>packed.values)[k]
+            slot = slots[columns[k]]  # with no branch, since new columns are unpredictable
+            occupied[used] = columns[k]
+            used += slot == 0
+            slots[columns[k]] = slot | (used & -<int>(slot == 0))
+    panel.n_occupied = used
+    memset(lines, 0, (1 + used) * line * sizeof(real))
+    for target in range(rows.size):
+        row = row_at(rows, target)
+        for k in range(packed.starts[row], packed.starts[row + 1]):
+            lines[slots[columns[k]] * line + target] = (<const real*>packed.values)[k]
 
 
 cdef void add_packed(

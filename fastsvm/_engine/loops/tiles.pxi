@@ -8,9 +8,6 @@ from libc.string cimport memcpy
 
 from fastsvm._engine.simd cimport SIGMOID, TERMS_AT_ONCE, Group, Table
 
-cdef enum:
-    MAX_HEIGHT = 6  # sources whose running sums are held in registers together
-
 
 cdef inline void dense_products(
     const Formula* formula, const Packed* packed, Span sources, const Panel* panel, vec* tile,
@@ -119,7 +116,9 @@ cdef inline void products_of_width(
     const Formula* formula, const Packed* packed, Span sources, Panel* panel, int n_vectors,
     int height,
 ) noexcept nogil:
-    if formula.differences:
+    if BYTES_BUILT and has_grid(formula):
+        level_products(formula, packed, sources, panel, n_vectors, height)
+    elif formula.differences:
         dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, height, True)
     else:
         dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, height, False)
