@@ -49,7 +49,9 @@ def test_block_of_four_million_kernel_values(benchmark, worker, width):
 def test_sum_of_four_million_cached_values(benchmark, worker):
     solver = _core.KernelSolver(1 << 26)
     solver.bind(rbf_on(rows(64)[0], worker), (_core.Part(IDS),), keep_rows=True)
-    assert benchmark(solver.multiply, IDS, np.ones(SIDE), IDS, worker, exact=False).min() > 0.99
+    ones = np.ones(SIDE)  # a start with no room to move, so that only its gradient is computed
+    outcome = benchmark(solver.solve, ones, 0 * ones, ones, ones, worker, tol=1e3, max_steps=0)
+    assert outcome.objective > 0
 
 
 @pytest.mark.parametrize("size", [200, SIDE])

@@ -9,6 +9,7 @@ _T = TypeVar("_T")
 BYTE_PRODUCTS: bool
 INSTRUCTION_SET: str
 INSTRUCTION_SETS: tuple[str, ...]
+N_DISTRICTS: int
 NUMBERS: frozenset[str]
 RECORD: Any
 UNDECIDED: int
@@ -66,6 +67,11 @@ class Kernel:
     cost: float
     peak: float
     error: float
+    n_computed: int
+    surveyor: Callable[[Kernel, Worker], Districts | None] | None
+
+class Districts:
+    def __init__(self, kernel: Kernel, homes: Array, near: Array) -> None: ...
 
 class FormulaKernel(Kernel):
     def __init__(self, packer: Packer, rows: Rows, resident: int, worker: Worker) -> None: ...
@@ -138,7 +144,7 @@ class KernelSolver:
         observer: Callable[[Floats], None] | None = None,
     ) -> tuple[Outcome, float, float, tuple[float, float]]: ...
     def multiply(
-        self, sources: Array, weights: Floats, targets: Array, worker: Worker, *, exact: bool
+        self, sources: Array, weights: Floats, targets: Array, worker: Worker
     ) -> Floats: ...
     def perceive(
         self,
@@ -207,6 +213,7 @@ class Network:
 
 def zero_table(n_classes: int, n_columns: int, across: bool) -> Floats: ...
 def permutation(size: int, seed: int) -> Array: ...
+def lower_leads(distances: Array, homes: Array, error: float, leads: Array) -> None: ...
 def summarise(matrix: Rows, worker: Worker) -> Array: ...
 def first_equal_rows(matrix: Rows, summaries: Array, keys: Array, worker: Worker) -> Array: ...
 def feasible(beta: Floats, low: Floats, high: Floats, total: float) -> Floats: ...

@@ -25,10 +25,12 @@ from enum import IntEnum
 import numpy as np
 
 from fastsvm._engine import (
-    cache, expansion, formula_kernel, given_kernels, kernels, linear_kernel, lineup, network,
-    online, packing, remote_kernel, rows, simd, small_pairs, team,
+    cache, districts, expansion, formula_kernel, given_kernels, kernels, linear_kernel, lineup,
+    network, online, packing, remote_kernel, rows, simd, small_pairs, team,
 )
 
+Districts, N_DISTRICTS = districts.Districts, districts.COUNT
+lower_leads = districts.lower_leads
 Expansion = expansion.Expansion
 Kernel = kernels.Kernel
 FormulaKernel, LinearKernel = formula_kernel.FormulaKernel, linear_kernel.LinearKernel
@@ -123,7 +125,7 @@ cdef class KernelSolver:
         outcome = &self.solver.outcome
         return Outcome(
             STATUSES[<int>outcome.status], (outcome.level[0], outcome.level[1]), outcome.gap,
-            outcome.objective, outcome.steps, self.solver.scan_precision == DOUBLE,
+            outcome.objective, outcome.steps, outcome.exact,
         )
 
     def classify(
@@ -160,9 +162,9 @@ cdef class KernelSolver:
 
     def multiply(
         self, const int[::1] sources, const double[::1] weights, const int[::1] targets,
-        WorkerType worker not None, *, bint exact,
+        WorkerType worker not None,
     ):
-        """`weights @ K[sources][:, targets]` on the bound rows, from the cache where possible."""
+        """`weights @ K[sources][:, targets]` on the bound rows, in double precision."""
         cdef Py_ssize_t n_rows = self.solver.gram.n_rows
         cdef Span used = span_of(sources, n_rows), wanted = span_of(targets, n_rows)
         require(weights.shape[0] == used.size <= n_rows >= wanted.size, "Lengths differ.")
@@ -170,9 +172,7 @@ cdef class KernelSolver:
         cdef double[::1] out = sums
         if used.size and wanted.size:
             with nogil:
-                self.solver.gram.accumulate(
-                    DOUBLE if exact else SINGLE, used, &weights[0], wanted, &out[0], worker
-                )
+                self.solver.gram.accumulate(DOUBLE, used, &weights[0], wanted, &out[0], worker)
         return sums
 
     def perceive(
@@ -208,14 +208,15 @@ def fill_block(
     require(out.shape[0] == down.size and out.shape[1] == across.size > 0, "Wrong block shape.")
     cdef Block memory = Block(NULL, 0, NULL, 0)
     cdef void** lines = <void**>reserve(&memory, down.size * sizeof(void*))
+    cdef bint was_interruptible = worker.interruptible
     try:
         for k in range(down.size):
             lines[k] = &out[k, 0]
-        worker.interruptible = interruptible
+        worker.interruptible |= interruptible
         with nogil:
             kernel.store(SINGLE, down, across, lines, worker)
     finally:
-        worker.interruptible = False
+        worker.interruptible = was_interruptible
         release(&memory)
 
 

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bench.quality import recompute
 from fastsvm import SVC, _core
 from fastsvm.svm._plan import Formula, make_plan, on_grid
-from tests.test_loops import oracle, worker  # noqa: F401
+from tests import test_loops
 
+oracle, worker = test_loops.oracle, test_loops.worker
 needs_bytes = pytest.mark.skipif(not _core.BYTE_PRODUCTS, reason="the processor has no VNNI")
 SCALINGS = {
     "whole": lambda X: X,
@@ -53,7 +54,9 @@ def test_values_are_within_their_stated_error(name, scaling, d, rare, exact, wor
     assert (np.abs(values - want) <= (3 if exact else 1) * errors[:, None]).all()
     assert errors.max() < (1e-12 if exact else 1e-4) * kernel.peak
     sparse = _core.Rows(sp.csr_array(B))
-    assert_array_equal(values, _core.evaluate(identity, kernel, sparse, ids, worker, exact=exact)[0])
+    assert_array_equal(
+        values, _core.evaluate(identity, kernel, sparse, ids, worker, exact=exact)[0]
+    )
 
 
 @needs_bytes

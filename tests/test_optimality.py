@@ -252,3 +252,14 @@ def test_tiny_cache_gives_way_on_a_problem_that_stalls():
     X, y = clusters(260, d=70, gap=0.5)
     model = fastsvm.SVC(kernel="linear", C=1e4, cache_size=1e-6, max_iter=10**6).fit(X, y)
     assert_optimal(model, X, y)
+
+
+def test_a_sigmoid_is_fitted_to_a_sample_once_time_is_up():
+    rng = np.random.default_rng(0)
+    y = rng.random(20_000) < 0.03
+    X = rng.normal(size=(len(y), 3)) + 4 * y[:, None]
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = fastsvm.SVC(probability=True, max_time=1e-6).fit(X, y)
+    chances = model.predict_proba(X)[:, 1]
+    assert chances.mean() == pytest.approx(y.mean(), abs=0.01)
+    assert chances[y].mean() > 0.7

@@ -4,6 +4,7 @@
 # from 0 in that order. A kept row has one segment for each part. Its segment over its own part
 # may live with that part, where every problem on the part finds it.
 
+from fastsvm._engine.districts cimport Districts
 from fastsvm._engine.kernels cimport Kernel
 from fastsvm._engine.memory cimport Block
 from fastsvm._engine.rows cimport Span
@@ -29,6 +30,9 @@ cdef class Gram:
     cdef void** kept[2]  # by part and row: a segment, or NULL
     cdef bint admitting  # whether new rows are still being kept
     cdef bint reused  # whether several problems will be solved on these rows
+    cdef Districts districts  # in use only while `surveyed`
+    cdef bint surveyed
+    cdef double n_summed  # kernel values that were computed for sums on these rows
     # One arena holds all kernel values: the pool's block from the bottom, kept rows from the top.
     cdef Block arena, tables, lists
     cdef Py_ssize_t given_budget, budget, block_bytes, kept_bytes
@@ -50,10 +54,15 @@ cdef class Gram:
         double* sums, Worker worker,
     ) except -1 nogil
 
+    cdef int sum_afresh(
+        self, Precision precision, Span sources, const double* weights, Span targets,
+        double* sums, Worker worker,
+    ) except -1 nogil
     cdef void forget(self) noexcept nogil
     cdef Py_ssize_t private_bytes(self, Py_ssize_t row, int part) noexcept nogil
     cdef int admit(self, Span sources, Worker worker) except -1 nogil
     cdef int fill_segments(
-        self, int part, Span missing, char** cursor, Worker worker
+        self, int part, Span missing, bint mirrored, char** cursor, Worker worker
     ) except -1 nogil
+    cdef void mirror(self, void** lines) noexcept nogil
     cdef Span in_data(self, Span span, int* out) noexcept nogil

@@ -16,6 +16,9 @@ cdef enum:
     COLUMNS_PER_TASK = 1024
 
 cdef double READ_COST = 0.4  # cycles to read a kept value back from main memory
+# A survey of districts takes about as long as this many values, and this many more for each row.
+cdef double SURVEY_COST = 5e7
+cdef double SURVEY_ROW_COST = 3000
 
 
 cdef inline Py_ssize_t segment_bytes(Py_ssize_t size) noexcept nogil:
@@ -117,6 +120,7 @@ cdef class Gram:
         self.n_rows, self.split = n, split
         self.widen(self.given_budget)
         self.admitting, self.reused = keep_rows, reused
+        self.surveyed, self.n_summed = False, 0
         return 0
 
     cdef int widen(self, Py_ssize_t budget) except -1 nogil:
@@ -156,7 +160,7 @@ cdef class Gram:
         cdef int* missing = <int*>carve(&cursor, sources.size * sizeof(int))
         cdef Py_ssize_t k, row, size = 0, count = 0
         cdef int part
-        cdef bint filled = False
+        cdef bint mirrored, filled = False
         if not self.admitting or worker.out_of_time():
             return 0
         for k in range(sources.size):
@@ -171,8 +175,12 @@ cdef class Gram:
             if self.block_bytes + self.kept_bytes + size > self.budget:
                 self.admitting = False
                 return 0
+            # With every row of two parts, the block of one against the other is computed once.
+            mirrored = self.n_parts == 2 and count == self.n_rows
             for part in range(self.n_parts if count else 0):
-                self.fill_segments(part, Span(missing, count, 0), &cursor, worker)
+                self.fill_segments(part, Span(missing, count, 0), mirrored, &cursor, worker)
+            if mirrored:
+                self.mirror(<void**>carve(&cursor, count * sizeof(void*)))
             filled = True
         finally:
             for k in range(0 if filled else count):
@@ -180,7 +188,7 @@ cdef class Gram:
         return 0
 
     cdef int fill_segments(
-        self, int part, Span missing, char** cursor, Worker worker
+        self, int part, Span missing, bint mirrored, char** cursor, Worker worker
     ) except -1 nogil:
         cdef void* owner = self.parts[part]
         cdef void** table = <void**>(<Part>owner).table.data - part * self.split
@@ -204,7 +212,7 @@ cdef class Gram:
                     self.kept[part][row] = table[row]
                     continue
                 ids[count], out[count] = self.ids[row], self.kept[part][row]
-                count += 1
+                count += not (mirrored and part == 1 and row < self.split)
             self.kernel.store(SINGLE, Span(ids, count, 0), (<Part>owner).span, out, worker)
             if (<Part>owner).shared:
                 (<Part>owner).n_kept = n_kept
@@ -214,6 +222,15 @@ cdef class Gram:
         finally:
             atomic_set(&(<Part>owner).lock, False)
         return 0
+
+    cdef void mirror(self, void** lines) noexcept nogil:
+        """Fill the first part's segments over the second from the second's over the first."""
+        cdef Py_ssize_t row
+        for row in range(self.split):
+            lines[row] = <float*>self.kept[1][row] - self.split
+        for row in range(self.split, self.n_rows):
+            lines[row] = self.kept[0][row]
+        loops_for(SINGLE).mirror(lines, 0, self.split, self.split, self.n_rows)
 
     cdef Span in_data(self, Span span, int* out) noexcept nogil:
         cdef Py_ssize_t k
@@ -295,5 +312,20 @@ cdef class Gram:
                 sums[k] += job.sums[targets.ids[k]]
         if count:
             targets = self.in_data(targets, <int*>carve(&cursor, targets.size * sizeof(int)))
-            self.kernel.accumulate(precision, Span(ids, count, 0), rest, targets, sums, worker)
+            self.sum_afresh(precision, Span(ids, count, 0), rest, targets, sums, worker)
         return 0
+
+    cdef int sum_afresh(
+        self, Precision precision, Span sources, const double* weights, Span targets,
+        double* sums, Worker worker,
+    ) except -1 nogil:
+        """Compute the values, by district once enough have been computed to repay a survey."""
+        cdef double survey = SURVEY_COST + SURVEY_ROW_COST * self.kernel.n_rows
+        self.n_summed += <double>sources.size * targets.size
+        if not self.surveyed and self.n_summed > 2 * survey:
+            with gil:
+                self.districts = self.kernel.surveyor and self.kernel.surveyor(self.kernel, worker)
+            self.surveyed = True
+        if self.surveyed and self.districts is not None:
+            return self.districts.accumulate(precision, sources, weights, targets, sums, worker)
+        return self.kernel.accumulate(precision, sources, weights, targets, sums, worker)

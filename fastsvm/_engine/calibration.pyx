@@ -8,12 +8,13 @@ over Σp = 1: the second method of Wu, Lin and Weng, JMLR 5, 2004.
 from libc.math cimport exp, fabs, log
 
 from fastsvm._engine.memory cimport reserve
+from fastsvm._engine.simd cimport DOUBLE, loops_for
 from fastsvm._engine.team cimport PANEL_SUMS
 
 cdef enum:
     MAX_NEWTON_STEPS = 100
     MAX_SWEEPS = 200
-    ROWS_PER_TASK = 32
+    ROWS_PER_TASK = 16
 
 cdef double LEAST_PROBABILITY = 1e-7  # of a class within a pair, as in LIBSVM
 
@@ -61,7 +62,7 @@ cdef Sigmoid fit_sigmoid(
 ) noexcept nogil:
     cdef double totals[2]
     cdef double targets[2]
-    cdef double length, ridge, determinant, promise, least, spread = 0
+    cdef double ridge = 1 + 1e-9, length, determinant, promise, least, spread = 0
     cdef Py_ssize_t k, _step
     cdef Sigmoid trial, step
     totals[0] = totals[1] = 0
@@ -71,14 +72,13 @@ cdef Sigmoid fit_sigmoid(
     least = smoothing * min(1.0, (totals[0] + totals[1]) / size)  # no heavier than a real row
     targets[0] = least / (totals[0] + 2 * least)
     targets[1] = 1 - least / (totals[1] + 2 * least)
-    promise = (totals[0] * targets[0] + totals[1] * targets[1]) / (totals[0] + totals[1])
-    cdef Sigmoid prior = Sigmoid(0, log(promise / (1 - promise)))
+    cdef double share = (totals[0] * targets[0] + totals[1] * targets[1]) / (totals[0] + totals[1])
+    cdef Sigmoid prior = Sigmoid(0, log(share / (1 - share)))
     if not spread > 0:
         return prior
     cdef Sigmoid best = Sigmoid(3 * (totals[0] + totals[1]) / spread, 0)
     cdef Local there, here = expand(best, scores, weights, size, targets)
     for _step in range(MAX_NEWTON_STEPS):
-        ridge = 1 + 1e-9
         determinant = here.slope_slope * here.shift_shift * ridge * ridge - here.slope_shift ** 2
         step.slope = here.slope_shift * here.by_shift - ridge * here.shift_shift * here.by_slope
         step.shift = here.slope_shift * here.by_slope - ridge * here.slope_slope * here.by_shift
@@ -109,13 +109,15 @@ cdef void couple_row(const double* logits, Py_ssize_t n, double* Q, double* p) n
     for i in range(n):
         Q[i * n + i] = 1.0 / n
     for i in range(n):
+        loops_for(DOUBLE).logistic(logits, n - i - 1, image + i + 1)
+        logits += n - i - 1
+        total = Q[i * n + i]
         for j in range(i + 1, n):
-            r = min(max(1 / (1 + exp(-logits[0])), LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
-            logits += 1
-            Q[i * n + i] += (1 - r) * (1 - r)
+            r = min(max(image[j], LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+            total += (1 - r) * (1 - r)
             Q[j * n + j] += r * r
             Q[i * n + j] = Q[j * n + i] = 1.0 / n - r * (1 - r)
-        p[i], residual[i], direction[i] = 0, 1, 1 / Q[i * n + i]
+        Q[i * n + i], p[i], residual[i], direction[i] = total, 0, 1, 1 / total
         progress += direction[i]
     for _sweep in range(MAX_SWEEPS):
         for j in range(n):

@@ -21,10 +21,13 @@ cdef class Kernel:
     cdef readonly double cost  # cycles for one single-precision value
     cdef readonly double peak  # bound on |K|
     cdef readonly double error  # bound on the error of a value, in units of roundoff
+    cdef readonly Py_ssize_t n_computed  # values that solvers have asked for, for benchmarks
     cdef bint definite  # known to be positive semi-definite
     cdef bint cheap_sums  # `accumulate` costs far less than the values that it stands for
     cdef Py_ssize_t batch  # the most sources for one sweep
     cdef Py_ssize_t turn  # if not 0, the size of the pool: large where a round has a fixed cost
+    # If not None, `surveyor(kernel, worker)` returns the kernel's `Districts`, or None.
+    cdef public object surveyor
 
     # out[s][t] = K[sources[s], targets[t]], in `precision`
     cdef int store(

@@ -2,12 +2,15 @@
 
 from libc.string cimport memset
 
+from fastsvm._engine.platform cimport atomic_add
 from fastsvm._engine.rows cimport part_of
 from fastsvm._engine.simd cimport MAX_PANEL, TILE, Loops, loops_for
 
 cdef enum:
     TASK_CYCLES = 20000  # enough that handing a task out costs little
     PANEL_SOURCES = 12  # opening a panel costs about as much as this many sources
+    PAGE = 4096  # bytes
+    TOUCH_BYTES = 8 << 20  # four huge pages, so that tasks seldom share one
 
 cdef struct Sweep:
     void* kernel
@@ -53,6 +56,28 @@ cdef int sweep_task(void* context, Py_ssize_t index, Worker worker) except -1 no
     return 0
 
 
+cdef int touch_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+    """Fault in some lines of `out`. A panel writes to all of them, so without this the first
+    tasks would wait for the same pages, in one long stretch with no poll."""
+    cdef Sweep* job = <Sweep*>context
+    cdef Py_ssize_t line, page, size = job.targets.size * loops_for(job.visit.precision).itemsize
+    for line in range(index * job.task_size, min((index + 1) * job.task_size, job.sources.size)):
+        for page in range((size + PAGE - 1) // PAGE):
+            (<char*>job.out[line])[page * PAGE] = 0
+    return 0
+
+
+cdef int touch(Sweep* job, Worker worker) except -1 nogil:
+    cdef Py_ssize_t size = job.targets.size * loops_for(job.visit.precision).itemsize
+    if size * job.sources.size <= TOUCH_BYTES:
+        return 0
+    job.task_size = 1 + TOUCH_BYTES // size
+    return worker.split(
+        touch_task, job, (job.sources.size + job.task_size - 1) // job.task_size,
+        size * job.sources.size,
+    )
+
+
 cdef class Kernel:
     """The base of every kernel; on its own it has no rows."""
 
@@ -76,10 +101,13 @@ cdef class Kernel:
         cdef Sweep job
         job.kernel, job.targets, job.sums = <void*>self, targets, sums
         job.visit.precision, job.visit.strangers = precision, NULL
+        atomic_add(&self.n_computed, sources.size * targets.size)
         while first < sources.size and targets.size:
             job.sources = part_of(sources, first, self.batch)
             job.out = out + first if out != NULL else NULL
             job.weights = weights + first
+            if out != NULL:
+                touch(&job, worker)
             self.prepare(&job.visit, &job.sources, worker)
             cycles = (job.sources.size + PANEL_SOURCES) * self.cost
             job.task_size = width * (1 + <Py_ssize_t>(TASK_CYCLES / (MAX_PANEL * cycles)))

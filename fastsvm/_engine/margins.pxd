@@ -50,7 +50,7 @@ cdef class Margins:
     cdef double* spare
     cdef double* trial
     cdef double* fitted
-    cdef double* near
+    cdef double* near  # weights over all folds
     cdef double* scores
     cdef double* signed_weights
     cdef int* sources
@@ -65,6 +65,8 @@ cdef class Margins:
         self, double* beta, double tol, double total, Record* record, Worker worker
     ) except -1 nogil
     cdef int calibrate(self, Record* whole, Worker worker) except -1 nogil
+    cdef int score_sample(self, const Record* whole, Worker worker) except -1 nogil
+    cdef int score_fitted(self, const Record* whole, bint holding, Worker worker) except -1 nogil
     cdef int score_fold(
         self, const double* held, const Record* whole, Py_ssize_t first, Worker worker
     ) except -1 nogil

@@ -12,10 +12,12 @@ from fastsvm._engine.feasible cimport make_feasible
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
 from fastsvm._engine.problem cimport Problem
 from fastsvm._engine.rows cimport Span
-from fastsvm._engine.simd cimport DOUBLE
 from fastsvm._engine.smo cimport IMPRECISE, OPTIMAL, OVERFLOW, UNBOUNDED, Outcome, Rules
 
 cdef double LEAST_NU_SCALE = 1e-9  # of the largest Kβ; a margin level below this is no margin
+
+cdef enum:
+    LATE_SAMPLE = 1000  # rows that are scored for a sigmoid once time is up
 
 
 cdef class Margins:
@@ -54,33 +56,35 @@ cdef class Margins:
     cdef int solve(self, double* beta, double tol, Record* record, Worker worker) except -1 nogil:
         """Solve with `weights`, from near `beta`."""
         cdef const Outcome* outcome = &self.solver.outcome
-        cdef double bound, negative = 0, positive = 0, C = 1 if self.terms.nu else self.terms.C
+        cdef double C = 1 if self.terms.nu else self.terms.C
+        cdef double bound, total, negative = 0, positive = 0
         cdef Py_ssize_t k, n = self.size
         for k in range(n):
             bound = self.signs[k] * C * self.weights[k] if self.weights[k] > 0 else 0
             self.low[k], self.high[k] = min(bound, 0.0), max(bound, 0.0)
             negative -= self.low[k]
             positive += self.high[k]
-        record[0] = Record(0, OPTIMAL, 0, False, 0, 0, 1, 0, 0, NAN, NAN)
+        memset(record, 0, sizeof(Record))
+        record.limit, record.slope, record.shift = 1, NAN, NAN
+        worker.poll()
         if not (positive and negative):  # a class is missing, so the score is constant
             memset(beta, 0, n * sizeof(double))
             record.intercept = (positive > 0) - (negative > 0)
             return 0
         if self.terms.nu:
-            bound = min(self.terms.nu * (positive + negative) / 2, positive, negative)
-            return self.solve_nu(beta, tol, bound, record, worker)
+            total = min(self.terms.nu * (positive + negative) / 2, positive, negative)
+            return self.solve_nu(beta, tol, total, record, worker)
         make_feasible(beta, self.low, self.high, n, 0)
         self.solver.solve(
             Problem(n, n, 1, self.signs, self.low, self.high, beta, NULL, NULL, 0),
             Rules(tol, self.terms.max_steps, self.terms.floor, False), worker,
         )
-        bound = outcome.objective
+        record.status, record.steps, record.exact = outcome.status, outcome.steps, outcome.exact
+        record.gap, record.objective = outcome.gap, outcome.objective
+        record.limit, record.intercept = C, outcome.level[0]
+        record.squared_norm = 2 * outcome.objective
         for k in range(n):
-            bound += self.signs[k] * beta[k]
-        record[0] = Record(
-            0, outcome.status, outcome.steps, self.solver.scan_precision == DOUBLE, outcome.gap,
-            outcome.objective, C, outcome.level[0], 2 * bound, NAN, NAN,
-        )
+            record.squared_norm += 2 * self.signs[k] * beta[k]
         return 0
 
     cdef int solve_nu(
@@ -98,6 +102,7 @@ cdef class Margins:
         cdef double scale = min(1.0, total * peak) or 1.0
         memcpy(self.spare, beta, n * sizeof(double))
         make_feasible(beta, self.zeros, self.high, n, total)
+        worker.poll()
         make_feasible(self.spare, self.low, self.zeros, n, -total)
         for k in range(n):
             beta[k] += self.spare[k]
@@ -118,11 +123,10 @@ cdef class Margins:
                 record.status = UNBOUNDED
         for k in range(n):
             beta[k] /= r
-        record[0] = Record(
-            0, record.status, steps, self.solver.scan_precision == DOUBLE, outcome.gap / r,
-            outcome.objective / (r * r), 1 / r, (outcome.level[0] + outcome.level[1]) / (2 * r),
-            2 * outcome.objective / (r * r), NAN, NAN,
-        )
+        record.steps, record.exact = steps, outcome.exact
+        record.gap, record.objective = outcome.gap / r, outcome.objective / (r * r)
+        record.limit, record.intercept = 1 / r, (outcome.level[0] + outcome.level[1]) / (2 * r)
+        record.squared_norm = 2 * record.objective
         return 0
 
     cdef int calibrate(self, Record* whole, Worker worker) except -1 nogil:
@@ -131,36 +135,69 @@ cdef class Margins:
         Only support vectors are held out: leaving out any other row would not change the model,
         so its fitted score will do. So will all of them, if a class has too few rows.
         """
-        cdef Py_ssize_t k, fold, n = self.size, count = 0, n_positive = 0, n_negative = 0
-        cdef bint holding, support
+        cdef Py_ssize_t k, fold, count, n = self.size, n_positive = 0, n_negative = 0
+        cdef bint holding
+        for k in range(n):
+            self.near[k] = 0
         for fold in range(self.n_folds):
             for k in range(n):
+                self.near[k] += self.folds[fold * n + k]
                 n_positive += (self.folds[fold * n + k] > 0) & (self.signs[k] > 0)
                 n_negative += (self.folds[fold * n + k] > 0) & (self.signs[k] < 0)
         if not (n_positive and n_negative):
             whole.slope, whole.shift = 0, self.terms.certain * whole.intercept
             return 0
-        holding = min(n_positive, n_negative) >= self.terms.min_class_rows
-        for k in range(n):
+        if n > LATE_SAMPLE and worker.out_of_time():
+            count = self.score_sample(whole, worker)
+        else:
+            holding = min(n_positive, n_negative) >= self.terms.min_class_rows
+            count = self.score_fitted(whole, holding, worker)
+            for fold in range(self.n_folds if holding else 0):
+                count += self.score_fold(self.folds + fold * n, whole, count, worker)
+        cdef Sigmoid sigmoid = fit_sigmoid(
+            self.scores, self.signed_weights, count, self.terms.smoothing
+        )
+        whole.slope, whole.shift = sigmoid.slope, sigmoid.shift
+        return 0
+
+    cdef int score_sample(self, const Record* whole, Worker worker) except -1 nogil:
+        """List the fitted scores of a few rows of each class, weighted up; count them."""
+        cdef Py_ssize_t k, step, seen, size, count = 0
+        cdef int positive
+        for positive in range(2):
+            size = seen = 0
+            for k in range(self.size):
+                size += (self.near[k] > 0) & ((self.signs[k] > 0) == positive)
+            step = 1 + 2 * size // LATE_SAMPLE
+            for k in range(self.size):
+                if self.near[k] > 0 and (self.signs[k] > 0) == positive:
+                    if seen % step == 0:
+                        self.targets[count] = <int>k
+                        self.signed_weights[count] = self.signs[k] * self.near[k] * step
+                        count += 1
+                    seen += 1
+        self.score(self.beta, whole.intercept, count, self.scores, worker)
+        return <int>count
+
+    cdef int score_fitted(self, const Record* whole, bint holding, Worker worker) except -1 nogil:
+        """List the fitted scores of the rows that will not be held out, and count them.
+
+        This leaves in `near` only the weights of the rows that a fold's model could depend on.
+        """
+        cdef Py_ssize_t k, count = 0
+        cdef bint support
+        for k in range(self.size):
             self.targets[k] = <int>k
-        self.score(self.beta, whole.intercept, n, self.fitted, worker)
-        for k in range(n):
-            support, self.near[k] = self.beta[k] != 0, 0
-            for fold in range(self.n_folds):
-                self.near[k] += self.folds[fold * n + k]
+        self.score(self.beta, whole.intercept, self.size, self.fitted, worker)
+        for k in range(self.size):
+            support = self.beta[k] != 0
             if self.near[k] > 0 and not (holding and support):
                 self.scores[count] = self.fitted[k]
                 self.signed_weights[count] = self.signs[k] * self.near[k]
                 count += 1
             if not (support or self.terms.nu):  # ν counts every row
                 self.near[k] *= self.signs[k] * self.fitted[k] < self.terms.near_margin
-        for fold in range(self.n_folds if holding else 0):
-            count += self.score_fold(self.folds + fold * n, whole, count, worker)
-        cdef Sigmoid sigmoid = fit_sigmoid(
-            self.scores, self.signed_weights, count, self.terms.smoothing
-        )
-        whole.slope, whole.shift = sigmoid.slope, sigmoid.shift
-        return 0
+        return <int>count
 
     cdef int score_fold(
         self, const double* held, const Record* whole, Py_ssize_t first, Worker worker
@@ -179,6 +216,7 @@ cdef class Margins:
                 count += 1
         if count and not worker.out_of_time():
             self.solve(self.trial, max(self.terms.tol, self.terms.fold_tol), &model, worker)
+        if count and not worker.out_of_time():
             self.score(self.trial, model.intercept, count, self.scores + first, worker)
         return <int>count
 
@@ -194,6 +232,6 @@ cdef class Margins:
         for k in range(count):
             out[k] = intercept
         return self.solver.gram.accumulate(
-            self.solver.scan_precision, Span(self.sources, size, 0), self.spare,
+            self.solver.gradient.precision, Span(self.sources, size, 0), self.spare,
             Span(self.targets, count, 0), out, worker,
         )

@@ -17,7 +17,9 @@ from fastsvm._engine.simd import BYTE_PRODUCTS
 
 cdef enum:
     ROWS_PER_TASK = 128
-    ROWS_AHEAD = 6  # whose first entries are fetched early, to hide memory's latency
+    # The first entries of rows are fetched early, to hide memory's latency.
+    ROWS_AHEAD = 6
+    ENTRIES_AHEAD = 64
     ROWS_MEASURED = 1024  # at a time, so that their packed copy stays in the processor's caches
 
 cdef double FULL_EXPONENT = 80  # beyond which single precision takes a Gaussian to be nil
@@ -30,6 +32,12 @@ cdef struct Packing:
     Packed* out
 
 
+cdef inline Row read_in_turn(const Packing* job, Py_ssize_t at, char* scratch) noexcept nogil:
+    cdef Py_ssize_t later = min(at + ROWS_AHEAD, job.span.size - 1)
+    (<Rows>job.rows).fetch(row_at(job.span, later), ENTRIES_AHEAD)
+    return (<Rows>job.rows).read(row_at(job.span, at), scratch)
+
+
 cdef int count_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
     """Leave the size of each row's sparse part in `starts`, one place on."""
     cdef Packing* job = <Packing*>context
@@ -38,7 +46,7 @@ cdef int count_task(void* context, Py_ssize_t index, Worker worker) except -1 no
     cdef Py_ssize_t at, k, size
     cdef Row row
     for at in range(index * ROWS_PER_TASK, min((index + 1) * ROWS_PER_TASK, job.span.size)):
-        row = (<Rows>job.rows).read(row_at(job.span, at), scratch)
+        row = read_in_turn(job, at, scratch)
         size = 0
         if row.columns == NULL:  # a loop of its own vectorises
             for k in range(row.size):
@@ -55,10 +63,7 @@ cdef int pack_task(void* context, Py_ssize_t index, Worker worker) except -1 nog
     cdef char* scratch = reserve(&worker.scratch[<int>ROW_SCRATCH], (<Rows>job.rows).scratch_size)
     cdef Py_ssize_t at
     for at in range(index * ROWS_PER_TASK, min((index + 1) * ROWS_PER_TASK, job.span.size)):
-        (<Rows>job.rows).fetch(row_at(job.span, min(at + ROWS_AHEAD, job.span.size - 1)), 8)
-        job.loops.pack(
-            job.formula, (<Rows>job.rows).read(row_at(job.span, at), scratch), job.out, at
-        )
+        job.loops.pack(job.formula, read_in_turn(job, at, scratch), job.out, at)
     return 0
 
 
@@ -184,6 +189,7 @@ cdef class Packer:
     cdef double error(self, Extent extent, Precision precision) noexcept nogil:
         cdef const Formula* formula = &self.formulas[<int>precision]
         cdef double reach = formula.slope * extent.whole
+        # Four roundoffs cover the kernel function, a sum, and the values that districts skip.
         # Errors in a sum of many terms add up like a random walk. Levels make none, but their
         # values may stray from them by a few roundoffs.
         cdef double n_terms = self.sparse_size + (64 if has_grid(formula) else formula.n_dense)

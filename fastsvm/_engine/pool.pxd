@@ -57,7 +57,7 @@ cdef class Pool:
     cdef double believed_slope(self, const Problem* problem, Py_ssize_t k) noexcept nogil
 
     cdef int compact(self, Span stay, Worker worker) except -1 nogil
-    cdef int make_room(self, Py_ssize_t size) except -1 nogil
+    cdef int make_room(self, Py_ssize_t size, Worker worker) except -1 nogil
     cdef void load(self, const Problem* problem) noexcept nogil
     cdef void try_newton(self) noexcept nogil
     cdef void drop_residue(self) noexcept nogil

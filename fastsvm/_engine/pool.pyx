@@ -17,10 +17,10 @@ cdef enum:
     LINES_PER_TASK = 32
     COLUMNS_PER_TASK = 1024
     VALUES_BETWEEN_POLLS = 1 << 22
-    N_ARRAYS = 16
+    N_ARRAYS = 16  # that `reset` carves
     MAX_FACE = 1500  # free variables; Newton steps on more would hold up Ctrl-C
 
-cdef double RESIDUE = 1e-11  # of the largest |β|
+cdef double RESIDUE = 1e-11  # of the largest |β|; a smaller distance from a bound is rounding
 
 cdef struct Edit:
     const Loops* loops
@@ -112,7 +112,7 @@ cdef class Pool:
         cdef Edit job = Edit(self.loops, self.descent.block, stay, size)
         if stay.size < self.size:
             self.compact(stay, worker)
-        self.make_room(size)
+        self.make_room(size, worker)
         for k in range(stay.size, size):
             self.members[k] = join.ids[k - stay.size]
             self.rows[k] = <int>row_of(problem, self.members[k])
@@ -153,7 +153,7 @@ cdef class Pool:
             stay.size * stay.size,
         )
 
-    cdef int make_room(self, Py_ssize_t size) except -1 nogil:
+    cdef int make_room(self, Py_ssize_t size, Worker worker) except -1 nogil:
         """Give the block `size` lines that are long enough, widening it in place if need be."""
         cdef Py_ssize_t k, slot, stride = self.stride, n_slots = max(self.n_slots, size)
         cdef char* base
@@ -166,6 +166,8 @@ cdef class Pool:
             for k in range(self.size):
                 used[self.slots[k]] = True
             for slot in range(self.n_slots - 1, 0, -1):
+                if slot % LINES_PER_TASK == 0:
+                    worker.poll()
                 if used[slot]:
                     memmove(
                         base + slot * stride, base + slot * self.stride,

@@ -62,6 +62,17 @@ cdef inline double row_weight(const Problem* problem, Py_ssize_t row) noexcept n
     return problem.beta[row] + problem.beta[row + problem.n_rows]
 
 
+cdef inline Py_ssize_t list_support(
+    const Problem* problem, int* rows, double* weights
+) noexcept nogil:
+    """List and count the rows with non-zero weight. The lists need room for one more."""
+    cdef Py_ssize_t row, count = 0
+    for row in range(problem.n_rows):
+        rows[count], weights[count] = <int>row, row_weight(problem, row)
+        count += weights[count] != 0
+    return count
+
+
 cdef inline Py_ssize_t n_active_variables(const Problem* problem) noexcept nogil:
     return problem.n_active if problem.n_variables == problem.n_rows else 2 * problem.n_active
 

@@ -157,6 +157,9 @@ cdef struct Loops:
         void** rows, Py_ssize_t first, Py_ssize_t last, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil
 
+    # out[k] = 1 / (1 + exp(-logits[k]))
+    void (*logistic)(const void* logits, Py_ssize_t size, void* out) noexcept nogil
+
     # Take at most `limit` steps, and return how many.
     Py_ssize_t (*descend)(Descent* state, Py_ssize_t limit) noexcept nogil
     # Newton steps on the `n_free` free variables, in `size + n_free * (n_free + 5)` of scratch.

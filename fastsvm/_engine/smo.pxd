@@ -2,12 +2,10 @@
 # its memory from one problem to the next.
 
 from fastsvm._engine.cache cimport Gram
-from fastsvm._engine.memory cimport Block
+from fastsvm._engine.gradient cimport Gradient
 from fastsvm._engine.pool cimport Pool
-from fastsvm._engine.problem cimport Extremes, Problem
-from fastsvm._engine.simd cimport Precision
+from fastsvm._engine.problem cimport Problem
 from fastsvm._engine.team cimport Worker
-from fastsvm._engine.waiting cimport Waiting
 from fastsvm._engine.working_set cimport Selector
 
 cdef enum Status:
@@ -30,47 +28,32 @@ cdef struct Outcome:
     double gap
     double objective
     Py_ssize_t steps
-    Py_ssize_t rounds
+    bint exact  # whether kernel values ended in double precision
 
 
 cdef class Solver:
     cdef Gram gram
     cdef Pool pool
     cdef Selector selector
-    cdef Waiting waiting
+    cdef Gradient gradient
     cdef Problem problem
-    cdef Outcome outcome
-    cdef Extremes extremes
-    cdef Precision scan_precision
     cdef Rules rules
+    cdef Outcome outcome
     cdef object observer  # called after each round, when β is feasible, while `observed`
     cdef bint observed
-    cdef double squared_norm, first_gap, audited_gap, recalled_gap
-    cdef Py_ssize_t audited_round, stiff_rounds
-    cdef bint stale  # the objective has added up gains that a rough block misjudged
-    cdef double effort  # cycles since waiting rows were last recalled
-    cdef Block memory
-    cdef int* rows  # scratch, one of each for every variable
-    cdef int* targets
-    cdef double* sums
-    cdef double* weights
+    cdef Py_ssize_t stiff_rounds
+    cdef double recalled_gap  # when waiting rows were last recalled
+    cdef double effort  # cycles since then
 
     # Solve from the feasible `problem.beta`, in place; the solver supplies `f` and `active`.
     cdef int solve(self, Problem problem, Rules rules, Worker worker) except -1 nogil
 
-    cdef int iterate(self, Problem problem, Rules rules, Worker worker) except -1 nogil
-    cdef int salvage(self, Worker worker) except -1 nogil
-    cdef int begin(self, Problem problem, Rules rules, Worker worker) except -1 nogil
+    cdef int iterate(self, Worker worker) except -1 nogil
+    cdef int begin(self, Worker worker) except -1 nogil
     cdef void take_bearings(self) noexcept nogil
-    cdef int conclude(self, Status status) noexcept nogil
-    cdef int recompute(self, Worker worker) except -1 nogil
     cdef bint recall_is_due(self, double gap) noexcept nogil
-    cdef Py_ssize_t list_support(self) noexcept nogil
-    cdef double noise(self, Precision precision) noexcept nogil
-    cdef int keep_precise(self, double gap, Worker worker) except -1 nogil
-    cdef int refine(self, double error, double gap, Worker worker) except -1 nogil
-    cdef double audit(self, Worker worker) except -1 nogil
     cdef int advance(self, double gap, Worker worker) except -1 nogil
+    cdef int adapt(self, double gap, Worker worker) except -1 nogil
     cdef bint block_is_too_rough(self, double gap) noexcept nogil
-    cdef int scan(self, Worker worker) except -1 nogil
     cdef void report(self, double gap, Worker worker) noexcept nogil
+    cdef int conclude(self, Status status) noexcept nogil

@@ -13,7 +13,9 @@ cdef enum:
     MAX_COHORTS = 24
 
 cdef struct Cohort:
-    Block snapshot  # `n_support` row weights, then their row numbers
+    Block snapshot  # holds the rows that had weight, and their weights
+    int* support
+    double* weights
     Py_ssize_t n_support
     Py_ssize_t size
     double drift  # bound on how far the model has moved since, in feature space

@@ -4,14 +4,14 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
-from fastsvm._engine.problem cimport falling_slope, rising_slope, row_weight, side_of
+from fastsvm._engine.problem cimport falling_slope, list_support, rising_slope, row_weight, side_of
 from fastsvm._engine.rows cimport Span
 
 cdef enum:
     MIN_COHORT = 256  # fewer rows do not repay a scan of their own
     FIXED = 255  # the mark of a row that cannot move, and never returns
 
-cdef double MIN_SHARE = 0.2  # of the active rows
+cdef double MIN_SHARE = 0.2  # of the active rows; fewer would soon use up the cohorts
 
 
 cdef inline double slack(
@@ -138,13 +138,11 @@ cdef class Waiting:
         cdef double* sums = <double*>carve(&cursor, count * sizeof(double))
         cdef double* changes = <double*>carve(&cursor, problem.n_rows * sizeof(double))
         cdef int* sources = <int*>carve(&cursor, problem.n_rows * sizeof(int))
-        cdef const double* weights = <double*>cohort.snapshot.data
-        cdef const int* support = <int*>(weights + cohort.n_support)
         cdef Py_ssize_t k, n_changed = 0
         for k in range(problem.n_rows):
             changes[k] = row_weight(problem, k)
         for k in range(cohort.n_support):
-            changes[support[k]] -= weights[k]
+            changes[cohort.support[k]] -= cohort.weights[k]
         for k in range(problem.n_rows):
             sources[n_changed], changes[n_changed] = <int>k, changes[k]
             n_changed += changes[k] != 0
@@ -160,17 +158,10 @@ cdef class Waiting:
 
 
 cdef int take_snapshot(const Problem* problem, Cohort* cohort) except -1 nogil:
-    cdef Py_ssize_t row, count = 0
+    cdef Py_ssize_t row, room = 1
     for row in range(problem.n_rows):
-        count += row_weight(problem, row) != 0
-    cdef double* weights = <double*>reserve(
-        &cohort.snapshot, count * (sizeof(double) + sizeof(int))
-    )
-    cdef int* support = <int*>(weights + count)
-    cohort.n_support = 0
-    for row in range(problem.n_rows):
-        if row_weight(problem, row) != 0:
-            weights[cohort.n_support] = row_weight(problem, row)
-            support[cohort.n_support] = <int>row
-            cohort.n_support += 1
+        room += row_weight(problem, row) != 0
+    cohort.weights = <double*>reserve(&cohort.snapshot, room * (sizeof(double) + sizeof(int)))
+    cohort.support = <int*>(cohort.weights + room)
+    cohort.n_support = list_support(problem, cohort.support, cohort.weights)
     return 0

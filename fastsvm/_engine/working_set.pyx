@@ -18,6 +18,10 @@ cdef enum:
     MIN_INTAKE = 200
     MAX_INTAKE = 4000
     SMALL_POOL = 1000
+    WHOLE_PROBLEM = 400  # so few variables join at once: a fifth faster on digits
+    # A bit for the top and the bottom of each side. Those extremes always get a place in the pool.
+    N_EXTREMES = 4
+    ALL_EXTREMES = (1 << N_EXTREMES) - 1
 
 cdef double INTAKE_OF_ROWS = 0.02
 cdef double INTAKE_OF_POOL = 0.7
@@ -106,14 +110,15 @@ cdef class Selector:
     cdef int choose(
         self, const Problem* problem, Pool pool, const Extremes* extremes
     ) except -1 nogil:
-        cdef Py_ssize_t k, v, n = n_active_variables(problem), n_free = 0, n_loose = 0, count = 0
+        cdef Py_ssize_t k, v, n = n_active_variables(problem), count = 0
+        cdef Py_ssize_t n_free = 0, n_loose = 0  # free variables inside and outside the pool
         cdef char* cursor = reserve(&self.memory, 4 * LINE + problem.n_variables * 24 + 16)
         cdef int* join = <int*>carve(&cursor, n * sizeof(int))
         cdef Candidate* rising = <Candidate*>carve(&cursor, (n + 1) * sizeof(Candidate))
         cdef Candidate* falling = <Candidate*>carve(&cursor, (n + 1) * sizeof(Candidate))
         cdef Py_ssize_t n_rising = 0, n_falling = 0, quota, share, capacity
         cdef double level, up, down
-        cdef int wanted = 15
+        cdef int wanted = ALL_EXTREMES
         self.stay.ids = <int*>carve(&cursor, pool.size * sizeof(int))
         for k in range(n):
             v = active_variable(problem, k)
@@ -133,7 +138,7 @@ cdef class Selector:
             n_falling += (up < down) & (down > 0)
         quota = <Py_ssize_t>max(INTAKE_OF_ROWS * problem.n_rows, INTAKE_OF_POOL * pool.size)
         quota = n_loose + min(max(quota, <Py_ssize_t>MIN_INTAKE), <Py_ssize_t>MAX_INTAKE)
-        quota = min(quota, n_rising + n_falling)
+        quota = min(n if problem.n_variables <= WHOLE_PROBLEM else quota, n_rising + n_falling)
         capacity = self.capacity_for(pool, n_free + n_loose)
         self.stay.size = self.choose_stayers(
             problem, pool, extremes, capacity - count - min(quota, capacity // 2)
@@ -167,8 +172,8 @@ cdef class Selector:
     ) noexcept nogil:
         """List at most `room` members by position, preferring the newest, and count them."""
         cdef int* stay = <int*>self.stay.ids
-        cdef Py_ssize_t k, v, count = 0, spare = room if pool.size <= room else room - 4
-        cdef int wanted = 15
+        cdef Py_ssize_t k, v, count = 0, spare = room if pool.size <= room else room - N_EXTREMES
+        cdef int wanted = ALL_EXTREMES
         for k in range(pool.size - 1, -1, -1):
             v = pool.members[k]
             stay[k] = is_extreme(problem, v, extremes, &wanted)

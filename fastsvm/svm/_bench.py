@@ -72,9 +72,7 @@ class Bench(NamedTuple):
     def multiply(self, coef: Floats, targets: Array) -> Floats:
         """`coef @ K` at this job's rows `targets`, in double precision."""
         sources = (coef != 0).nonzero()[0].astype(np.intc)
-        return self.solver.multiply(
-            sources, coef[sources], targets.astype(np.intc), self.worker, exact=True
-        )
+        return self.solver.multiply(sources, coef[sources], targets.astype(np.intc), self.worker)
 
 
 def run_jobs(

@@ -35,9 +35,7 @@ class Scorer:
     fallback: "Scorer | None" = None  # for rows that are off the plan's grid
     _kernels: dict[bool, Any] = field(default_factory=dict)
 
-    def evaluate(
-        self, rows: _core.Rows, ids: Array, worker: _core.Worker
-    ) -> tuple[Floats, Floats]:
+    def evaluate(self, rows: _core.Rows, ids: Array, worker: _core.Worker) -> tuple[Floats, Floats]:
         """As `_core.evaluate`. A row's own values decide which plan it gets."""
         lone = rows.n_rows == 1 and self.plan.position is None
         kernel = self._kernels.get(lone) or self._build(lone, worker)
@@ -54,7 +52,9 @@ class Scorer:
 
     def _build(self, lone: bool, worker: _core.Worker) -> Any:
         arguments = _core.Packer(self.plan), self.vectors, self.bits, worker
-        kernel = _core.Lineup(self.expansion, *arguments) if lone else _core.FormulaKernel(*arguments)
+        kernel = (
+            _core.Lineup(self.expansion, *arguments) if lone else _core.FormulaKernel(*arguments)
+        )
         kernel.overlook(self.usual_length)
         self._kernels[lone] = kernel
         return kernel
@@ -84,7 +84,9 @@ def _with_error_sum(weights: Any, factors: Floats) -> Any:
     used = np.flatnonzero(ceiling)
     values = np.append(weights.data, ceiling[used] * factors[used])
     outputs = np.append(weights.row, np.full(len(used), n_scores))
-    return sp.coo_array((values, (outputs, np.append(weights.col, used))), (n_scores + 1, n_vectors))
+    return sp.coo_array(
+        (values, (outputs, np.append(weights.col, used))), (n_scores + 1, n_vectors)
+    )
 
 
 def _outliers(plan: Plan, rows: _core.Rows) -> tuple[float, Floats]:

@@ -16,6 +16,7 @@ from fastsvm._resources import memory_limit
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.svm import _given
 from fastsvm.svm._bench import Limits
+from fastsvm.svm._districts import Surveyor
 from fastsvm.svm._duplicates import Merger
 from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._model import KernelModel
@@ -152,4 +153,6 @@ class Training:
         kernel = (cheaper and build(cheaper)) or build(plan)
         if kernel is None:
             raise ValueError(f"The {name} kernel overflows on X; scale its columns.")
+        if name == "rbf" and not raw:
+            kernel.surveyor = Surveyor(plan, self.rows)
         return kernel

@@ -25,11 +25,16 @@ cdef enum:
     AS_SOURCE
     AS_TARGET
 
+cdef union Number:
+    double value
+    long long bits
+
 
 cdef inline int put_level(Grid grid, double value, unsigned char* out) noexcept nogil:
     """Write the level nearest to `value`, and say whether it is too far away."""
     cdef double steps = (value - grid.origin) * grid.inverse_step
-    cdef int level = <int>(min(max(steps, 0.0), 255.0) + 0.5)
+    cdef Number shifted = Number(value=steps + 1.5 * (1LL << 52))  # rounded, in the low bits
+    cdef int level = shifted.bits & 255  # which is far from `steps` if that is out of range
     out[0] = <unsigned char>level
     return fabs(steps - level) > grid.slack * (level + grid.base)
 

@@ -40,6 +40,7 @@ cdef Loops table = Loops(
     add_rows=add_rows,
     gather=gather,
     mirror=mirror,
+    logistic=logistic,
     descend=descend,
     descend_face=descend_face,
 )

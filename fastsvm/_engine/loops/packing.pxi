@@ -79,7 +79,8 @@ cdef inline double pack_sparse_part(
     """Returns the squared length of its `size` entries."""
     cdef Py_ssize_t k = 0, count = 0
     while count < size and k < row.size:  # with no branch, since zeros are unpredictable
-        columns[count], values[count] = <int>column_at(row, k), <real>(row.values[k] * formula.scale)
+        columns[count] = <int>column_at(row, k)
+        values[count] = <real>(row.values[k] * formula.scale)
         count += (row.values[k] != 0) & (formula.position[columns[count]] == 0)
         k += 1
     return squared_length(values, size)

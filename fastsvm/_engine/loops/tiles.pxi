@@ -79,6 +79,15 @@ cdef inline vec sigmoid(vec z) noexcept nogil:
     return (e - splat(1)) / (e + splat(1))
 
 
+cdef void logistic(const void* logits, Py_ssize_t size, void* out) noexcept nogil:
+    cdef Py_ssize_t k, at
+    cdef vec half = splat(0.5), z
+    for k in range((size + LANES - 1) // LANES):
+        at = k * LANES
+        z = load_part(<const real*>logits + at, size - at)
+        store_part(<real*>out + at, madd(sigmoid(z * half), half, half), size - at)
+
+
 cdef inline vec integer_power(vec base, Py_ssize_t degree) noexcept nogil:
     cdef vec result = base if degree % 2 else splat(1)
     while degree > 1:
