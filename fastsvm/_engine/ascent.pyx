@@ -1,18 +1,18 @@
 """Dual coordinate ascent, for as long as it looks faster than Newton's method."""
 
-from libc.math cimport INFINITY, ceil, exp, fabs, log
+from libc.math cimport INFINITY, ceil, exp, log
 
 from fastsvm._engine.batch cimport Batch, Standing, check_finite
 from fastsvm._engine.dual_cd cimport DualAscent
 from fastsvm._engine.linear cimport MARGIN
-from fastsvm._engine.passes cimport numbers
+from fastsvm._engine.passes cimport linear_loops, numbers
 from fastsvm._engine.weights cimport Each, Table, WeightSpace, each, ratio
-
-import numpy as np
 
 # A free intercept's column, squared, as a share of a row's squared length. It moves the intercept
 # about this share of the way in an epoch, or more; a larger one slows the other weights.
 cdef double STIFFNESS = 0.03
+cdef double SPARE_SECONDS = 0.01  # over so long, the goal is eased from `aim` to `tol`
+cdef double FINEST_AIM = 1e-8  # beyond this, Newton's method gains digits far faster
 cdef double LOOK_SECONDS = 3e-5  # of epochs, at least, between looks at their rate
 
 
@@ -65,20 +65,18 @@ cdef slopes_at(Batch batch, Table W, double stiffness):
     no_step, smoothing = space.array_of(each(0)), space.array_of(each(batch.unit * batch.kinked))
     U = batch.derive(batch.scores(W.array), None, no_step, batch.blank(), smoothing)[0]
     cdef Table sums = space.view(batch.moments(U, False))
-    space.mix_rows(each(0), W.values, each(-1), sums.values, space.n_columns)
+    for k in range(space.n_columns * space.width):
+        W.values[k] = -sums.values[k]
     for k in range(space.width if space.constant < INFINITY else 0):
         W.intercepts[k] = -stiffness * sums.intercepts[k]
     return U
 
 
-cdef Each least_objective(Batch batch, const double* U) noexcept:
+cdef Each least_objective(Batch batch, U) except *:
     """About the objective at the optimum, or somewhat less, from the dual variables alone."""
     cdef double factor = 0.5 if not batch.logits else 1 if batch.coupled else 2
-    cdef Py_ssize_t at, lanes = batch.space.n_problems - 1
-    cdef Each sizes = each(0)
-    for at in range(batch.n_rows * batch.width):
-        sizes.of[at & lanes] += factor * batch.unit * fabs(U[at])
-    return sizes
+    sizes = batch.tally(U, linear_loops().add_sizes)[0] * (factor * batch.unit)
+    return batch.space.total(numbers(sizes, 1, batch.width))
 
 
 cdef double rescale(DualAscent ascent, Each objectives) noexcept:
@@ -96,7 +94,7 @@ cdef Each true_gaps(Batch batch, Standing now, U, double stiffness) except *:
     cdef Each gaps = each(0), slack = now.slack, imbalance
     cdef Py_ssize_t k
     if batch.space.constant == INFINITY:
-        squares = np.square(np.einsum("ij->j", U))
+        squares = batch.tally(U, linear_loops().add_sizes)[1] ** 2
         imbalance = batch.space.total(numbers(squares, 1, batch.width))
         for k in range(batch.space.n_problems):
             slack.of[k] += stiffness / STIFFNESS * imbalance.of[k]
@@ -117,12 +115,14 @@ cdef double recent_rate(list history, double epochs, double gap) except? -1:
 def ascend(Batch batch not None, W not None, bint warm, double budget, limits):
     """Improve W in place, from its intercepts or, if it is `warm`, from its slopes.
 
-    Stops after `budget` epochs, or once as many again seem too few. Returns as `newton` does.
+    Stops after `budget` epochs, or once as many again seem too few. Returns what `newton` does,
+    and whether that is good enough.
     """
     cdef WeightSpace space = batch.space
     cdef Table weights = space.view(W)
-    cdef double aim = limits.aim, stiffness = stiffness_for(batch)
-    cdef double stride = LOOK_SECONDS / epoch_seconds(batch), caution = 1
+    cdef double aim = max(limits.aim, FINEST_AIM), tol = limits.tol, caution = 1
+    cdef double epoch = epoch_seconds(batch), stride = LOOK_SECONDS / epoch
+    cdef double stiffness = stiffness_for(batch)
     cdef double rough, rate, expected, worst
     cdef Standing now
     cdef bint assessed = False, slow, stop
@@ -135,7 +135,8 @@ def ascend(Batch batch not None, W not None, bint warm, double budget, limits):
     while True:
         with nogil:
             ascent.run(min(1.1 * ascent.epochs + stride, budget), aim / caution)
-        rough = rescale(ascent, now.best if assessed else least_objective(batch, ascent.state.U))
+        aim = max(aim, tol * min(ascent.epochs * epoch / SPARE_SECONDS, 1.0))
+        rough = rescale(ascent, now.best if assessed else least_objective(batch, U))
         check_finite(rough)
         rate = recent_rate(history, ascent.epochs, rough)
         expected = rough * exp(-min(max(rate, 0.0), 1.5))  # the estimate is half an epoch old
@@ -149,5 +150,7 @@ def ascend(Batch batch not None, W not None, bint warm, double budget, limits):
         worst = gaps.max()
         if stop or worst <= aim:
             space.mix(now.stretch, weights, each(0), weights)
-            return U, space.array_of(now.best), gaps, min(int(ceil(ascent.epochs)), limits.max_iter)
+            n_iter = min(int(ceil(ascent.epochs)), limits.max_iter)
+            enough = worst <= min(max(aim, tol / 10), tol)
+            return (U, space.array_of(now.best), gaps, n_iter), enough
         caution = worst / max(expected, 1e-300)

@@ -5,7 +5,7 @@
 # Newton's method reaches the rows only through the `cpdef` methods, and never looks into the
 # arrays by row that they return. So a subclass may keep those with remote rows.
 
-from fastsvm._engine.linear cimport Loss
+from fastsvm._engine.linear cimport Loss, Point, RowPass
 from fastsvm._engine.pace cimport Pace
 from fastsvm._engine.rows cimport Rows
 from fastsvm._engine.team cimport Worker
@@ -34,7 +34,7 @@ cdef class Batch:
     cdef Pace pace
     cdef bint coupled, kinked, logits
     cdef const double* mass  # the numbers of `masses`
-    cdef double least_cost
+    cdef double known_least_cost
     cdef double unit  # the size of a typical residual
 
     cpdef blank(self)
@@ -58,8 +58,11 @@ cdef class Batch:
     cpdef grams(self, h, leverages, plans)
 
     cdef Standing standing(self, Table W, z, u) except *
+    # By column: the two sums of a pass over `values`.
+    cdef tally(self, values, RowPass visit)
+    cdef visit(self, RowPass visit, Point point)
+    cdef Point point_at(self, z, dz, u) except *
+    cdef double least_cost(self) noexcept
 
 
-# One of the two lines that `derive` and `assess` return.
-cdef Each line_of(array, Py_ssize_t line, Py_ssize_t n_problems) except *
 cdef int check_finite(double value) except -1

@@ -5,9 +5,9 @@ from libc.math cimport INFINITY, fabs, isfinite
 from fastsvm._engine cimport passes
 from fastsvm._engine.checks cimport require
 from fastsvm._engine.grams cimport grams_of
-from fastsvm._engine.linear cimport GROUP, WORST_RIVAL, Kind, Point
-from fastsvm._engine.passes cimport add_up, numbers
-from fastsvm._engine.sampling cimport count_positive, leverages_of
+from fastsvm._engine.linear cimport GROUP, WORST_RIVAL, Kind
+from fastsvm._engine.passes cimport add_up, linear_loops, numbers
+from fastsvm._engine.sampling cimport leverages_of
 from fastsvm._engine.weights cimport each, ratio
 
 import numpy as np
@@ -16,19 +16,6 @@ import numpy as np
 cdef int check_finite(double value) except -1:
     require(isfinite(value), "The objective overflows; scale X and y, or lower C or the weights.")
     return 0
-
-
-cdef Each line_of(array, Py_ssize_t line, Py_ssize_t n_problems) except *:
-    return lanes_of(numbers(array, 2, n_problems) + line * n_problems, n_problems)
-
-
-cdef inline Each lanes_of(const double* values, Py_ssize_t n_problems) noexcept:
-    """A lone problem's number fills every lane."""
-    cdef Each lanes
-    cdef int k
-    for k in range(GROUP):
-        lanes.of[k] = values[k if n_problems > 1 else 0]
-    return lanes
 
 
 cdef class Batch:
@@ -44,24 +31,34 @@ cdef class Batch:
             <Kind><int>objective.kind, objective.squared, objective.epsilon, self.width,
             numbers(costs, self.n_rows, self.width), numbers(targets, self.n_rows, self.width),
         )
-        self._weigh()
+        self.masses, self.balances = self.tally(costs, linear_loops().add_sizes)
+        self.mass = numbers(self.masses, 1, self.width)
+        self.used = [k for k in range(self.width) if self.mass[k] > 0]
         self.unit = 1
         if targets is not None:
             self._measure_targets()
 
-    def _weigh(self):
-        self.masses, self.balances = np.zeros(self.width), np.zeros(self.width)
-        cdef double* masses = numbers(self.masses, 1, self.width)
-        cdef double* balances = numbers(self.balances, 1, self.width)
-        cdef double cost, least = INFINITY
-        cdef Py_ssize_t i, k
-        for i in range(self.n_rows):
-            for k in range(self.width):
-                cost = self.loss.costs[i * self.width + k]
-                masses[k], balances[k] = masses[k] + fabs(cost), balances[k] + cost
-                least = min(least, fabs(cost) if cost != 0 else INFINITY)
-        self.mass, self.least_cost = masses, least
-        self.used = [k for k in range(self.width) if masses[k] > 0]
+    cdef Point point_at(self, z, dz, u) except *:
+        cdef Py_ssize_t n = self.n_rows, width = self.width
+        cdef double* slopes = numbers(u, n, width)
+        return Point(numbers(z, n, width), numbers(dz, n, width), NULL, NULL, NULL, slopes, NULL)
+
+    cdef visit(self, RowPass visit, Point point):
+        """Two sums for each problem."""
+        return add_up(visit, &self.loss, point, self.n_rows, self.space.n_problems, self.worker)
+
+    cdef tally(self, values, RowPass visit):
+        cdef Point point = self.point_at(values, None, None)
+        return add_up(visit, &self.loss, point, self.n_rows, self.width, self.worker)
+
+    cdef double least_cost(self) noexcept:
+        cdef Py_ssize_t at
+        if self.known_least_cost == 0:
+            self.known_least_cost = INFINITY
+            for at in range(self.n_rows * self.width):
+                if self.loss.costs[at] != 0:
+                    self.known_least_cost = min(self.known_least_cost, fabs(self.loss.costs[at]))
+        return self.known_least_cost
 
     def _measure_targets(self):
         cdef const double* costs = self.loss.costs
@@ -91,35 +88,28 @@ cdef class Batch:
         return passes.scores(self.rows, W[:last], W[last], self.worker, out)
 
     cpdef move(self, z, dz, step):
-        cdef Py_ssize_t n = self.n_rows, count = self.space.n_problems
-        self.space.mix_rows(
-            each(1), numbers(z, n, self.width), lanes_of(numbers(step, 1, count), count),
-            numbers(dz, n, self.width), n,
-        )
+        cdef Each steps = self.space.each_of(step)
+        cdef Point point = self.point_at(z, dz, z)
+        point.step = &steps.of[0]
+        self.visit(linear_loops().move, point)
         return z
 
     cpdef choose(self, problems, chosen, others):
         return np.where(problems, chosen, others)
 
     cpdef derive(self, z, dz, step, anchor, smoothing, out=None):
-        cdef Py_ssize_t n = self.n_rows, width = self.width, count = self.space.n_problems
+        cdef Py_ssize_t n = self.n_rows, width = self.width
         require(anchor is not None or self.loss.kind != WORST_RIVAL, "This loss needs an anchor.")
         u, h = out or (np.empty((n, width)), np.empty((n, width)))
-        cdef Each steps = lanes_of(numbers(step, 1, count), count)
-        cdef Each smoothings = lanes_of(numbers(smoothing, 1, count), count)
-        cdef Point point = Point(
-            numbers(z, n, width), numbers(dz, n, width), &steps.of[0], numbers(anchor, n, width),
-            &smoothings.of[0], numbers(u, n, width), numbers(h, n, width),
-        )
-        return u, h, add_up(&self.loss, point, n, self.worker)
+        cdef Each steps = self.space.each_of(step), smoothings = self.space.each_of(smoothing)
+        cdef Point point = self.point_at(z, dz, u)
+        point.step, point.smoothing = &steps.of[0], &smoothings.of[0]
+        point.anchor, point.h = numbers(anchor, n, width), numbers(h, n, width)
+        return u, h, self.visit(linear_loops().derive, point)
 
     cpdef assess(self, z, u, scale=None):
-        cdef Py_ssize_t n = self.n_rows, width = self.width
         slopes = u if scale is None else scale * u
-        cdef Point point = Point(
-            numbers(z, n, width), NULL, NULL, NULL, NULL, numbers(slopes, n, width), NULL
-        )
-        return add_up(&self.loss, point, n, self.worker)
+        return self.visit(linear_loops().assess, self.point_at(z, None, slopes))
 
     cpdef moments(self, T, bint squares):
         return passes.moments(self.rows, T, squares, self.worker)
@@ -129,31 +119,11 @@ cdef class Batch:
 
     cpdef diagonals(self, h):
         diagonals = np.empty((self.n_rows, self.width))
-        cdef const double* row = numbers(h, self.n_rows, self.width)
-        cdef double* out = numbers(diagonals, self.n_rows, self.width)
-        cdef double total
-        cdef Py_ssize_t _i, k
-        for _i in range(self.n_rows):
-            total = 1e-300
-            for k in range(self.width):
-                total += row[k]
-            for k in range(self.width):
-                out[k] = row[k] * (1 - row[k] / total)
-            row, out = row + self.width, out + self.width
+        self.visit(linear_loops().diagonals, self.point_at(h, None, diagonals))
         return diagonals
 
     cpdef count_curved(self, h):
-        counts = np.zeros(self.width)
-        cdef const double* curvatures = numbers(h, self.n_rows, self.width)
-        cdef double* out = numbers(counts, 1, self.width)
-        cdef Py_ssize_t i, k
-        if self.width == 1:
-            out[0] = count_positive(curvatures, 1, self.n_rows)
-            return counts
-        for i in range(self.n_rows):
-            for k in range(self.width):
-                out[k] += 1.0 if curvatures[i * self.width + k] > 0 else 0.0
-        return counts
+        return self.tally(h, linear_loops().count_positive)[0]
 
     cpdef leverages(self, centre, scales):
         return leverages_of(self.rows, centre, scales, self.worker)
@@ -168,14 +138,15 @@ cdef class Batch:
         cdef Py_ssize_t k, count = self.space.n_problems
         cdef Each penalty = self.space.penalty(W)
         cdef Standing found
-        cdef double factor
+        cdef double factor, stretched
         sums = self.assess(z, u)
-        found.loss, found.stretch = line_of(sums, 0, count), each(1)
-        found.slack = each(0) if u is None else line_of(sums, 1, count)
+        found.loss, found.stretch = self.space.each_of(sums[0]), each(1)
+        found.slack = each(0) if u is None else self.space.each_of(sums[1])
         for k in range(count):
             found.value.of[k] = found.best.of[k] = found.loss.of[k] + penalty.of[k]
-            factor = (1 + 1e-14) / max(1 - found.loss.of[k] / self.least_cost, 0.5)
-            if self.kinked and self.targets is None and factor < 2:
-                if factor * factor * penalty.of[k] < found.value.of[k]:
-                    found.stretch.of[k], found.best.of[k] = factor, factor * factor * penalty.of[k]
+            if self.kinked and self.targets is None:
+                factor = (1 + 1e-14) / max(1 - found.loss.of[k] / self.least_cost(), 0.5)
+                stretched = factor * factor * penalty.of[k]
+                if factor < 2 and stretched < found.value.of[k]:
+                    found.stretch.of[k], found.best.of[k] = factor, stretched
         return found

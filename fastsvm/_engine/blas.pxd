@@ -1,18 +1,8 @@
 # SciPy's BLAS and LAPACK, for symmetric matrices of `side` × `side` numbers in row-major order.
 # Only the triangle on and above the diagonal is read or written.
 
-from cython cimport floating
-from scipy.linalg.cython_blas cimport dsyrk, dtrsv, ssyrk
+from scipy.linalg.cython_blas cimport dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
-
-
-cdef inline void add_gram(floating* gram, floating* rows, int n_rows, int side) noexcept nogil:
-    """gram += rowsᵀ rows"""
-    cdef floating one = 1
-    if floating is float:
-        ssyrk("L", "N", &side, &n_rows, &one, rows, &side, &one, gram, &side)
-    else:
-        dsyrk("L", "N", &side, &n_rows, &one, rows, &side, &one, gram, &side)
 
 
 cdef inline bint factorise(double* matrix, int side) noexcept nogil:

@@ -1,25 +1,31 @@
-"""Gram matrices by BLAS, from blocks of centred rows."""
+"""Gram matrices: of centred blocks of rows by tiles, and of short sparse rows entry by entry."""
 
-from cython cimport floating
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from fastsvm._engine.blas cimport add_gram
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.memory cimport LINE, carve, reserve
-from fastsvm._engine.pace cimport GRAM_BYTES
+from fastsvm._engine.memory cimport LINE, carve, reserve, round_up
+from fastsvm._engine.network cimport PANEL_BYTES
+from fastsvm._engine.pace cimport GRAM_BYTES, dense_row_seconds, sparse_row_seconds
 from fastsvm._engine.passes cimport numbers, row_scratch
 from fastsvm._engine.rows cimport Row, address
 from fastsvm._engine.sampling cimport Sample, draw_into
+from fastsvm._engine.simd cimport import_table
+from fastsvm._engine.square cimport BLOCK_ROWS, GramLoops, Square
 from fastsvm._engine.team cimport PANEL_DENSE, PANEL_SUMS, SOURCE_INDEX
 
 import numpy as np
 
 cdef enum:
-    # The larger of these is multiplied at once.
-    BLOCK_ROWS = 768
-    BLOCK_VALUES = 1 << 16
     PART_FLOPS = 1 << 19  # fewer are not worth a matrix of their own on another thread
+    PACKED_SIDE = 32  # a narrower block fits the first-level cache as it is
+
+# Sparse rows are centred after their products are summed. That cancels digits, so it is done only
+# where no column's mean is further from zero than this, squared, in units of its spread.
+cdef double MAX_OFFSET = 1e3
+
+cdef const GramLoops* single_loops = <const GramLoops*>import_table("squares", 32)
+cdef const GramLoops* double_loops = <const GramLoops*>import_table("squares", 64)
 
 cdef struct GramJob:
     void* rows
@@ -47,67 +53,103 @@ cdef int draw_task(void* context, Py_ssize_t index, Worker worker) except -1 nog
     return 0
 
 
-cdef inline void place(
-    Row row, double root, const double* centre, Py_ssize_t side, floating* line
-) noexcept nogil:
-    """line = root (row - centre) units"""
-    cdef const double* units = centre + side
-    cdef Py_ssize_t k, at
-    if row.columns == NULL:
-        for k in range(side):
-            line[k] = root * (row.values[k] - centre[k]) * units[k]
-        return
+cdef bint near_zero(Sample sample, const double* centre, Py_ssize_t side) noexcept nogil:
+    cdef double mass = 0, furthest = 0
+    cdef Py_ssize_t k
+    for k in range(sample.size):
+        mass += sample.weights[k]
     for k in range(side):
-        line[k] = -root * centre[k] * units[k]
-    for k in range(row.size):
-        at = row.columns[k]
-        line[at] = root * (row.values[k] - centre[at]) * units[at]
+        furthest = max(furthest, (centre[k] * centre[side + k]) ** 2)
+    return mass * furthest < MAX_OFFSET
 
 
-cdef int multiply(
-    Rows rows, Sample sample, const double* centre, floating* gram, double* out, Worker worker
-) except -1 nogil:
-    """Add the sample's Gram matrix to `gram` in the plan's units, and write that to `out`."""
-    cdef Py_ssize_t side = rows.n_columns, i, j, held = 0
-    cdef Py_ssize_t height = min(max(<Py_ssize_t>BLOCK_ROWS, BLOCK_VALUES // side), sample.size + 1)
-    cdef char* scratch = row_scratch(rows, 1, worker)
-    cdef floating* block = <floating*>reserve(
-        &worker.scratch[<int>PANEL_DENSE], height * side * sizeof(floating)
+cdef inline void add_sparse(
+    Row row, double weight, Py_ssize_t side, double* gram, double* sums
+) noexcept nogil:
+    """`sums` are those of the weighted rows, and then of the weights."""
+    cdef Py_ssize_t i, j
+    cdef double* line
+    cdef double factor
+    sums[side] += weight
+    for i in range(row.size):
+        line, factor = gram + row.columns[i] * side, weight * row.values[i]
+        sums[row.columns[i]] += factor
+        for j in range(i, row.size):
+            line[row.columns[j]] += factor * row.values[j]
+
+
+cdef void centre_sparse(
+    const double* centre, Py_ssize_t side, const double* sums, double* gram
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef double rest
+    for i in range(side):
+        rest = sums[i] - sums[side] * centre[i]
+        for j in range(i, side):
+            gram[i * side + j] -= centre[i] * sums[j] + rest * centre[j]
+
+
+cdef int open_square(Square* square, Py_ssize_t number_size, Worker worker) except -1 nogil:
+    cdef Py_ssize_t k, side = square.side, line = round_up(side * number_size, LINE)
+    line += LINE * (line % (8 * LINE) == 0)  # else the lines of a block would evict each other
+    cdef char* room = reserve(
+        &worker.scratch[<int>PANEL_DENSE],
+        (side + BLOCK_ROWS) * line + PANEL_BYTES + side * sizeof(double) + LINE,
     )
+    memset(room, 0, (side + BLOCK_ROWS) * line)
+    square.gram, square.block = carve(&room, side * line), carve(&room, BLOCK_ROWS * line)
+    square.stride, square.panel = line // number_size, NULL
+    if side > PACKED_SIDE:
+        square.panel = carve(&room, PANEL_BYTES)
+    for k in range(side):
+        (<double*>room)[k] = 1 / square.units[k]
+    square.sizes = <double*>room
+    return 0
+
+
+cdef int add_rows(
+    Rows rows, Sample sample, const double* plan, double* gram, Worker worker
+) except -1 nogil:
+    cdef const GramLoops* loops = single_loops if plan[<int>SINGLE] else double_loops
+    cdef const double* centre = plan + <int>N_FIELDS
+    cdef Py_ssize_t i, side = rows.n_columns
+    cdef Square square = Square(side, 0, centre, centre + side, NULL, NULL, NULL, 0, NULL)
+    cdef bint scattering = rows.columns != NULL and near_zero(sample, centre, side)
+    cdef char* scratch = row_scratch(rows, 1, worker)
+    cdef double* sums = <double*>reserve(&worker.scratch[<int>PANEL_SUMS], 8 * (side + 1))
+    cdef Row row
+    memset(sums, 0, 8 * (side + 1))
     for i in range(sample.size):
         rows.fetch(sample.ids[min(i + 2, sample.size - 1)], 64)
-        place(
-            rows.read(sample.ids[i], scratch), sqrt(sample.weights[i]), centre, side,
-            block + held * side,
-        )
-        held += 1
-        if held == height or i == sample.size - 1:
-            add_gram(gram, block, <int>held, <int>side)
-            held = 0
+        row = rows.read(sample.ids[i], scratch)
+        if scattering and sparse_row_seconds(row.size) < dense_row_seconds(side):
+            add_sparse(row, sample.weights[i], side, gram, sums)
+        else:
+            if square.gram == NULL:
+                open_square(&square, sizeof(float) if plan[<int>SINGLE] else sizeof(double), worker)
+            loops.place(&square, row, sqrt(sample.weights[i]))
+            if square.n_held == BLOCK_ROWS:
+                loops.multiply(&square)
+        if i % BLOCK_ROWS == 0:
             worker.poll()
-    cdef double* sizes = <double*>reserve(&worker.scratch[<int>PANEL_DENSE], side * sizeof(double))
-    for j in range(side):
-        sizes[j] = 1 / centre[side + j]
-    for i in range(side):
-        for j in range(i, side):
-            out[i * side + j] = gram[i * side + j] * sizes[i] * sizes[j]
+    if sums[side]:
+        centre_sparse(centre, side, sums, gram)
+    if square.gram != NULL:
+        loops.multiply(&square)
+        loops.add_unscaled(&square, gram)
     return 0
 
 
 cdef int gram_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
     cdef GramJob* job = <GramJob*>context
-    cdef const double* plan = plan_at(job, index % job.count)
     cdef Sample whole = job.samples[index % job.count]
-    cdef Py_ssize_t part = index // job.count, area = (<Rows>job.rows).n_columns ** 2
+    cdef Py_ssize_t part = index // job.count, side = (<Rows>job.rows).n_columns
     cdef Py_ssize_t first = whole.size * part // job.n_parts
     cdef Py_ssize_t last = whole.size * (part + 1) // job.n_parts
-    cdef Sample own = Sample(last - first, whole.ids + first, whole.weights + first)
-    cdef double* out = job.out + index * area
-    if not plan[<int>SINGLE]:
-        return multiply(<Rows>job.rows, own, plan + <int>N_FIELDS, out, out, worker)
-    cdef float* gram = <float*>reserve(&worker.scratch[<int>PANEL_SUMS], area * sizeof(float))
-    memset(gram, 0, area * sizeof(float))
-    return multiply(<Rows>job.rows, own, plan + <int>N_FIELDS, gram, out, worker)
+    return add_rows(
+        <Rows>job.rows, Sample(last - first, whole.ids + first, whole.weights + first),
+        plan_at(job, index % job.count), job.out + index * side * side, worker,
+    )
 
 
 cdef grams_of(Rows rows, h, leverages, plans, Worker worker):
@@ -135,4 +177,6 @@ cdef grams_of(Rows rows, h, leverages, plans, Worker worker):
     job.out = <double*>address(parts)
     with nogil:
         worker.split(gram_task, &job, job.n_parts * count, flops / 16)
-    return parts[0] if job.n_parts == 1 else parts.sum(axis=0)
+    for k in range(1, job.n_parts):
+        parts[0] += parts[k]
+    return parts[0]

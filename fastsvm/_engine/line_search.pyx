@@ -2,7 +2,6 @@
 
 from libc.math cimport INFINITY, sqrt
 
-from fastsvm._engine.batch cimport line_of
 from fastsvm._engine.linear cimport GROUP
 from fastsvm._engine.weights cimport WeightSpace, each, ratio
 
@@ -73,7 +72,7 @@ cdef class Position:
         cdef WeightSpace space = self.batch.space
         cdef double least = LEAST_SMOOTHING * self.batch.unit
         cdef Py_ssize_t k
-        self.anchor = self.batch.choose(space.array_of(chosen), self.u, self.anchor)
+        self.anchor = self.batch.choose(space.array_of(chosen) > 0, self.u, self.anchor)
         for k in range(space.n_problems):
             if chosen.of[k]:
                 if slack.of[k] > SLOW_GAIN * self.slack.of[k]:
@@ -96,7 +95,7 @@ cdef class Position:
         self.dz = self.batch.scores(D.array, self.dz)
         for trial in range(MAX_TRIALS + 1):
             along = self.derive(self.dz, step)
-            slopes, curvatures, n_busy = line_of(along, 0, count), line_of(along, 1, count), 0
+            slopes, curvatures, n_busy = space.each_of(along[0]), space.each_of(along[1]), 0
             for k in range(count):
                 slope = slopes.of[k] + tilt.of[k] + kinks.of[k] + step.of[k] * bend.of[k]
                 curvature = curvatures.of[k] + bend.of[k]

@@ -49,6 +49,11 @@ cdef struct Point:
     double* u
     double* h
 
+# `sums` are two lines of max(width, GROUP) numbers. With a width of 1, each line must be added up.
+ctypedef void (*RowPass)(
+    const Loss* loss, const Point* point, Span span, double* sums
+) noexcept nogil
+
 # Dual coordinate ascent keeps W = -Σ x uᵀ, with the intercept in a last row.
 cdef struct Ascent:
     void* rows
@@ -64,8 +69,7 @@ cdef struct Ascent:
     unsigned char* idle  # by row: idle visits in a row, up to a limit
     double* scratch  # 4 max(width, GROUP) numbers
 
-# `scratch` is for HEIGHT rows, each of `scratch_size` bytes, and then as many lines of scores.
-# `sums` are two lines of max(width, GROUP) numbers. With a width of 1, each line must be added up.
+# `scratch` is for HEIGHT rows, each of `scratch_size` bytes, and then HEIGHT + 1 lines of scores.
 cdef struct LinearLoops:
     void (*sweep)(const Sweep* job, Span span, char* scratch) noexcept nogil
     # Σ scales (row - centre)², which is `empty` for a row of zeros.
@@ -73,12 +77,12 @@ cdef struct LinearLoops:
         Row row, const double* centre, const double* scales, double empty
     ) noexcept nogil
     double (*square)(Row row) noexcept nogil  # of its length
-    # Set u and h. Add up the first and second derivatives along dz.
-    void (*derive)(const Loss* loss, const Point* point, Span span, double* sums) noexcept nogil
-    # Add up the loss at z and, unless u is NULL, the gap in Fenchel's inequality for z and u.
-    void (*assess)(
-        const Loss* loss, const double* z, const double* u, Span span, double* sums
-    ) noexcept nogil
+    RowPass derive  # sets u and h, and adds up the first and second derivatives along dz
+    RowPass assess  # adds up the loss at z and, unless u is NULL, the gap in Fenchel's inequality
+    RowPass move  # sets u = z + step dz
+    RowPass diagonals  # sets u to the diagonal of each coupled Hessian, whose curvatures are z
+    RowPass add_sizes  # adds up |z|, and z
+    RowPass count_positive  # in z
     void (*ascend)(Ascent* state, Span span, char* scratch) noexcept nogil
     # One cycle of coordinate descent; see `lasso.pyx`.
     double (*shrink)(const Lasso* job, Span span) noexcept nogil

@@ -8,6 +8,7 @@ from fastsvm._engine.blas cimport factorise, solve_factored
 from fastsvm._engine.centring cimport share_for
 from fastsvm._engine.grams cimport COLUMN, N_FIELDS, SHARE, SINGLE
 from fastsvm._engine.memory cimport reserve
+from fastsvm._engine.pace cimport AMPLE_ROWS_PER_COLUMN
 from fastsvm._engine.passes cimport numbers
 from fastsvm._engine.team cimport PANEL_SUMS, Worker
 from fastsvm._engine.weights cimport WeightSpace
@@ -15,7 +16,6 @@ from fastsvm._engine.weights cimport WeightSpace
 import numpy as np
 
 cdef enum:
-    AMPLE_ROWS_PER_COLUMN = 200  # such a sample needs no conjugate gradients
     JITTERS = 3  # attempts at a factor, each with a hundred times more added to the diagonal
 
 cdef double TINY = 1e-200

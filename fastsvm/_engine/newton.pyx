@@ -10,10 +10,9 @@ end it. One may be small only because rows that are about to leave a hinge hold 
 
 from libc.math cimport INFINITY, fabs, fmax
 
-from fastsvm._engine.batch cimport Batch, Standing, check_finite, line_of
+from fastsvm._engine.batch cimport Batch, Standing, check_finite
 from fastsvm._engine.centring cimport Centring
 from fastsvm._engine.line_search cimport Position
-from fastsvm._engine.passes cimport numbers
 from fastsvm._engine.weights cimport Each, Table, WeightSpace, each, ratio
 
 # These two took the fewest steps over eleven problems, from separable to very noisy ones.
@@ -103,7 +102,7 @@ cdef class Newton:
             more = space.inner(self.reduced, self.reduced)
         else:
             sums = self.batch.assess(self.position.z, self.position.u, space.array_of(scale))
-            more = line_of(sums, 1, space.n_problems)
+            more = space.each_of(sums[1])
         for k in range(space.n_problems):
             gaps.of[k] += more.of[k] / (2 * l2 or 1)
         return gaps
@@ -118,7 +117,7 @@ cdef class Newton:
         direction, doubt_array = self.finder.direction(
             self.W.array, self.G.array, self.position.h, columns, space.array_of(goals)
         )
-        cdef const double* doubts = numbers(doubt_array, 1, space.n_problems)
+        cdef Each doubts = space.each_of(doubt_array)
         cdef Table D = space.view(direction)
         cdef Each kinks = space.lasso(self.W, 1, D), before = space.lasso(self.W, 0, D)
         cdef Each fall = space.inner(self.G, D)
@@ -126,11 +125,11 @@ cdef class Newton:
             kinks.of[k] -= before.of[k]
             fall.of[k] = -fall.of[k] - kinks.of[k]
             check_finite(fall.of[k])
-            self.trust(k, fabs(fall.of[k]) / 2, doubts[k] if live.of[k] else INFINITY)
+            self.trust(k, fabs(fall.of[k]) / 2, doubts.of[k] if live.of[k] else INFINITY)
         cdef Each lengths = self.position.advance(self.W, D, fall, kinks), ready = each(0)
         cdef bint any_ready = False
         for k in range(space.n_problems if self.batch.kinked else 0):
-            if live.of[k] and self.nearly_solved(k, fall.of[k], lengths.of[k], doubts[k]):
+            if live.of[k] and self.nearly_solved(k, fall.of[k], lengths.of[k], doubts.of[k]):
                 ready.of[k], any_ready, self.distance.of[k] = True, True, INFINITY
         if any_ready:
             self.position.recentre(ready, self.now.slack)

@@ -1,6 +1,7 @@
 # Rough seconds on one core, by which the linear solvers choose among their methods.
 
 cdef enum:
+    AMPLE_ROWS_PER_COLUMN = 200  # such a sample needs no conjugate gradients
     GRAM_BYTES = 1 << 28  # for all Gram matrices, unless a float32 copy of X would take more
 
 
@@ -17,3 +18,13 @@ cdef class Pace:
     cpdef Py_ssize_t sample_size(self, Py_ssize_t count) except -1
     # To form and factorise `count` Gram matrices of `n_rows` or a sample; ∞ if they do not fit.
     cdef double gram_seconds(self, Py_ssize_t count, double n_rows) except -1
+
+
+# What a row adds to the time of a Gram matrix, if all its columns are multiplied ...
+cdef inline double dense_row_seconds(double n_columns) noexcept nogil:
+    return n_columns * (n_columns * 1.1e-11 + 5e-10)
+
+
+# ... or only its entries.
+cdef inline double sparse_row_seconds(double n_entries) noexcept nogil:
+    return n_entries * (n_entries * 2.5e-10 + 2.5e-9)

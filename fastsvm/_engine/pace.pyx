@@ -7,13 +7,13 @@ cdef double ROW_SECONDS = 1e-8
 cdef double DENSE_ENTRY_SECONDS = 2.5e-10
 cdef double SPARSE_ENTRY_SECONDS = 8e-10
 cdef double WEIGHT_SECONDS = 5e-9  # the vector arithmetic around one pass, for each weight
-cdef double FLOP_SECONDS = 1.8e-11
-cdef double COPY_SECONDS = 1e-9  # for each number that a Gram matrix is made from
+cdef double FACTOR_SECONDS = 1e-11  # for each cubed column
+cdef double CELL_SECONDS = 3e-9  # for each number of a Gram matrix
 cdef double TRIFLING_GRAM_SECONDS = 1.2e-4  # no sample is made smaller to save less than this
 
 cdef enum:
     ROWS_PER_COLUMN = 8  # in a sample: conjugate gradients then gain a digit in three steps
-    MAX_ROWS_PER_COLUMN = 400
+    SPARED_PASSES = 6  # what the conjugate gradients after a small sample cost
 
 MAX_GRAM_SIDE = 3000  # a factorisation cannot be interrupted, and this one takes 0.3 s
 
@@ -27,21 +27,27 @@ cdef class Pace:
         self.row = ROW_SECONDS + self.n_entries / self.n_rows * (
             SPARSE_ENTRY_SECONDS if sparse else DENSE_ENTRY_SECONDS
         )
-        self.gram_row = self.n_columns * (self.n_columns * FLOP_SECONDS + COPY_SECONDS)
+        self.gram_row = dense_row_seconds(self.n_columns)
+        if sparse:
+            self.gram_row = min(self.gram_row, sparse_row_seconds(self.n_entries / self.n_rows))
+        self.gram_row += ROW_SECONDS
 
     cdef double pass_seconds(self, Py_ssize_t width, double share) noexcept:
         cdef double rows = share * self.n_rows * self.row * (1 + width / 12.0)
         return self.call + rows + self.n_columns * width * WEIGHT_SECONDS
 
     cpdef Py_ssize_t sample_size(self, Py_ssize_t count) except -1:
+        cdef double one_pass = self.pass_seconds(count, 1) / count / self.gram_row
         cdef double trifle = TRIFLING_GRAM_SECONDS / self.gram_row
-        cdef double affordable = trifle + self.pass_seconds(count, 1) / count / self.gram_row
-        cdef double plenty = max(MAX_ROWS_PER_COLUMN * self.n_columns, trifle)
-        return <Py_ssize_t>max(ROWS_PER_COLUMN * self.n_columns, min(affordable, plenty))
+        cdef double ample = max(2 * AMPLE_ROWS_PER_COLUMN * self.n_columns, trifle)
+        if min(ample, self.n_rows) < trifle + SPARED_PASSES * one_pass:
+            return <Py_ssize_t>ample
+        return <Py_ssize_t>max(ROWS_PER_COLUMN * self.n_columns, trifle + one_pass)
 
     cdef double gram_seconds(self, Py_ssize_t count, double n_rows) except -1:
         cdef double side = self.n_columns
         if side > MAX_GRAM_SIDE or 8 * count * side * side > max(GRAM_BYTES, 4 * self.n_entries):
             return INFINITY
         n_rows = min(n_rows, self.sample_size(count))
-        return count * (2 * CALL_SECONDS + (n_rows + side) * self.gram_row)
+        cdef double factor = side * side * (side * FACTOR_SECONDS + CELL_SECONDS)
+        return count * (CALL_SECONDS + n_rows * self.gram_row + factor)

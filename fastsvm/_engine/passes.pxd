@@ -1,6 +1,6 @@
 # Passes of linear models over all rows, shared out among a team. See `linear.pxd` for the layout.
 
-from fastsvm._engine.linear cimport LinearLoops, Loss, Point
+from fastsvm._engine.linear cimport LinearLoops, Loss, Point, RowPass
 from fastsvm._engine.rows cimport Rows
 from fastsvm._engine.team cimport Worker
 
@@ -15,5 +15,8 @@ cpdef scores(Rows rows, W, intercepts, Worker worker, out=*)
 cpdef moments(Rows rows, T, bint squares, Worker worker)
 # The Hessian with the curvatures h, times the table V.
 cdef curve(Rows rows, V, h, bint coupled, Worker worker)
-# The two sums of `derive`, or of `assess` if the point has no h, as lines by problem.
-cdef add_up(const Loss* loss, Point point, Py_ssize_t n_rows, Worker worker)
+# Visit every row. Returns the two lines of sums, with `n_sums` numbers each: 1, or the width.
+cdef add_up(
+    RowPass visit, const Loss* loss, Point point, Py_ssize_t n_rows, Py_ssize_t n_sums,
+    Worker worker,
+)

@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, 
 from libc.string cimport memset, strchr
 
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.linear cimport GROUP, HEIGHT, SOFTMAX, Sweep
+from fastsvm._engine.linear cimport GROUP, HEIGHT, Sweep
 from fastsvm._engine.memory cimport LINE, reserve, round_up
 from fastsvm._engine.rows cimport Span, address, part_of
 from fastsvm._engine.simd cimport import_table
@@ -38,7 +38,7 @@ cdef double* numbers(array, Py_ssize_t n_rows, Py_ssize_t width) except? NULL:
 cdef char* row_scratch(Rows rows, Py_ssize_t width, Worker worker) except NULL nogil:
     return reserve(
         &worker.scratch[<int>ROW_SCRATCH],
-        HEIGHT * (round_up(rows.scratch_size, LINE) + round_up(width * sizeof(double), LINE)),
+        HEIGHT * round_up(rows.scratch_size, LINE) + (HEIGHT + 1) * round_up(8 * width, LINE),
     )
 
 
@@ -137,6 +137,7 @@ cdef curve(Rows rows, V, h, bint coupled, Worker worker):
 
 
 cdef struct LossJob:
+    RowPass visit
     const Loss* loss
     Point point
     Py_ssize_t n_rows
@@ -150,27 +151,26 @@ cdef int loss_task(void* context, Py_ssize_t index, Worker worker) except -1 nog
     cdef Span span = part_of(Span(NULL, job.n_rows, 0), index * job.step, job.step)
     cdef double* sums = job.sums + index * 2 * job.line
     memset(sums, 0, 2 * job.line * sizeof(double))
-    if job.point.h != NULL:
-        loops.derive(job.loss, &job.point, span, sums)
-    else:
-        loops.assess(job.loss, job.point.z, job.point.u, span, sums)
+    job.visit(job.loss, &job.point, span, sums)
     return 0
 
 
-cdef add_up(const Loss* loss, Point point, Py_ssize_t n_rows, Worker worker):
+cdef add_up(
+    RowPass visit, const Loss* loss, Point point, Py_ssize_t n_rows, Py_ssize_t n_sums,
+    Worker worker,
+):
     cdef Py_ssize_t index, k, line = max(loss.width, <Py_ssize_t>GROUP)
-    cdef Py_ssize_t n_problems = 1 if loss.kind >= SOFTMAX else loss.width
     cdef Py_ssize_t step = GROUP * (1 + TASK_LOSSES // GROUP // loss.width)
     cdef Py_ssize_t n_tasks = (n_rows + step - 1) // step
     cdef double* parts = <double*>reserve(
         &worker.scratch[<int>SOURCE_VALUES], (n_tasks + 1) * 2 * line * sizeof(double)
     )
-    cdef LossJob job = LossJob(loss, point, n_rows, step, line, parts)
-    totals = np.zeros((2, n_problems))
+    cdef LossJob job = LossJob(visit, loss, point, n_rows, step, line, parts)
+    totals = np.zeros((2, n_sums))
     cdef double* out = <double*>address(totals)
     with nogil:
         worker.split(loss_task, &job, n_tasks, 4.0 * n_rows * loss.width)
         for index in range(2 * n_tasks):
             for k in range(line):
-                out[index % 2 * n_problems + k % n_problems] += parts[index * line + k]
+                out[index % 2 * n_sums + k % n_sums] += parts[index * line + k]
     return totals

@@ -11,7 +11,6 @@ cdef struct Sample:
 
 # How far out each row lies: Σ scales (x - centre)², with a floor that gives every row a chance.
 cdef leverages_of(Rows rows, centre, scales, Worker worker)
-cdef Py_ssize_t count_positive(const double* h, Py_ssize_t stride, Py_ssize_t n_rows) noexcept nogil
 # About `share` of the rows whose h is positive, with chances in proportion to h × leverage; or all
 # of them, if `leverages` is NULL. The sample needs room for every row.
 cdef void draw_into(

@@ -43,23 +43,15 @@ cdef leverages_of(Rows rows, centre, scales, Worker worker):
     return np.maximum(distances, 0) + (abs(distances.sum()) / rows.n_rows / 4 or 1)
 
 
-cdef Py_ssize_t count_positive(
-    const double* h, Py_ssize_t stride, Py_ssize_t n_rows
-) noexcept nogil:
-    cdef Py_ssize_t i, count = 0
-    for i in range(n_rows):
-        count += h[i * stride] > 0
-    return count
-
-
 cdef double certain_need(
     const double* h, Py_ssize_t stride, Py_ssize_t n_rows, const double* leverages, double share
 ) noexcept nogil:
     """The h × leverage from which a row is sure to be drawn."""
-    cdef double size = 1 + share * count_positive(h, stride, n_rows), rough = 0, total = 0
-    cdef Py_ssize_t i
+    cdef double rough = 0, total = 0
+    cdef Py_ssize_t i, n_curved = 0
     for i in range(n_rows):
-        rough += h[i * stride] * leverages[i]
+        rough, n_curved = rough + h[i * stride] * leverages[i], n_curved + (h[i * stride] > 0)
+    cdef double size = 1 + share * n_curved
     for i in range(n_rows):
         total += min(h[i * stride] * leverages[i], rough / size)
     return total / size

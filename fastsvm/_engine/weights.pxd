@@ -40,11 +40,9 @@ cdef class WeightSpace:
     cdef void add_ridge(self, Table G, Table W) noexcept
     # A = a A + b B
     cdef void mix(self, Each a, Table A, Each b, Table B) noexcept
-    # The same for arrays of any number of rows.
-    cdef void mix_rows(
-        self, Each a, double* A, Each b, const double* B, Py_ssize_t n_rows
-    ) noexcept
     cdef array_of(self, Each values)
+    # The reverse, in which a lone problem's number fills every place.
+    cdef Each each_of(self, array) except *
 
 
 cdef inline Each each(double value) noexcept nogil:

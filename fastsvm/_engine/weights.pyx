@@ -91,30 +91,36 @@ cdef class WeightSpace:
 
     cdef void add_ridge(self, Table G, Table W) noexcept:
         cdef Py_ssize_t k
-        self.mix_rows(each(1), G.values, each(self.l2), W.values, self.n_columns)
+        cdef double l2 = self.l2
+        for k in range(self.n_columns * self.width):
+            G.values[k] += l2 * W.values[k]
         for k in range(self.width):
             G.intercepts[k] += self.intercept_ridge * W.intercepts[k]
             if self.constant == 0:
                 G.intercepts[k] = 0
 
     cdef void mix(self, Each a, Table A, Each b, Table B) noexcept:
-        self.mix_rows(a, A.values, b, B.values, self.n_columns + 1)
-
-    cdef void mix_rows(
-        self, Each a, double* A, Each b, const double* B, Py_ssize_t n_rows
-    ) noexcept:
-        cdef Py_ssize_t group, k, size = n_rows * self.width
+        cdef Py_ssize_t _group, k, size = (self.n_columns + 1) * self.width
+        cdef double* target = A.values
+        cdef const double* other = B.values
         cdef Each mixed
         if self.n_problems == 1:
             a, b = each(a.of[0]), each(b.of[0])
-        for group in range(size // GROUP):
+        for _group in range(size // GROUP):
             for k in range(GROUP):
-                mixed.of[k] = a.of[k] * A[group * GROUP + k] + b.of[k] * B[group * GROUP + k]
-            memcpy(A + group * GROUP, &mixed, sizeof(Each))
-        for k in range(size - size % GROUP, size):
-            A[k] = a.of[0] * A[k] + b.of[0] * B[k]
+                mixed.of[k] = a.of[k] * target[k] + b.of[k] * other[k]
+            memcpy(target, &mixed, sizeof(Each))
+            target, other = target + <int>GROUP, other + <int>GROUP
+        for k in range(size % GROUP):
+            target[k] = a.of[0] * target[k] + b.of[0] * other[k]
 
     cdef array_of(self, Each values):
         array = np.empty(self.n_problems)
         memcpy(numbers(array, 1, self.n_problems), &values, self.n_problems * sizeof(double))
         return array
+
+    cdef Each each_of(self, array) except *:
+        cdef const double* values = numbers(array, 1, self.n_problems)
+        cdef Each lanes = each(values[0])
+        memcpy(&lanes, values, self.n_problems * sizeof(double))
+        return lanes

@@ -26,14 +26,14 @@ from fastsvm.linear_model._problem import Data, Objective, share_out, width_for
 ROW_ARRAYS = 6  # that Newton's method holds for a group
 GROUP_BYTES = 1 << 26  # for those, unless a float32 copy of X would take more
 LARGE_ENTRIES = 1e6  # smaller problems take so little time that they aim below `tol`
-ASCENT_AIM = 1e-8  # beyond this, Newton's method gains digits far faster
 FINEST_AIM = {True: 1e-14, False: 1e-16}  # by whether the loss has a kink
 
 Costs = Callable[[int], Floats]
 
 
 class Limits(NamedTuple):
-    aim: float  # the duality gap to stop at, as a share of the objective
+    tol: float  # the duality gap to reach, as a share of the objective
+    aim: float  # a smaller one, for as long as that takes little time
     max_iter: int
     seed: int
     tick: Callable[[float], bool]  # shows the current gap, and says whether time is up
@@ -111,11 +111,10 @@ class Solver:
         def try_ascent(index: int, worker: _core.Worker) -> Result | None:
             """None if that has solved the group."""
             batch, W = open_group(index, worker)
-            own = limits[index]._replace(aim=max(limits[index].aim, ASCENT_AIM))
-            result = Result(W, *ascend(batch, W, warm, budget, own))
-            if self.tol < ASCENT_AIM or result.gap.max() > max(own.aim, self.tol / 10):
-                return result
-            whole.fill(groups[index], result)
+            found, enough = ascend(batch, W, warm, budget, limits[index])
+            if not enough:
+                return Result(W, *found)
+            whole.fill(groups[index], Result(W, *found))
             return None
 
         # Coordinate ascent takes a thread for each group. Newton's method takes them all.
@@ -137,7 +136,7 @@ class Solver:
             done = math.log(min(max(gap, aim), 1)) / math.log(min(aim, 0.5))
             return self.control.tick((index + done) / n_groups, gap)
 
-        return Limits(aim, self.max_iter, self.seed, tick)
+        return Limits(max(self.tol, aim), aim, self.max_iter, self.seed, tick)
 
     def _groups(self, n_scores: int) -> list[slice]:
         data, count = self.data, -(-n_scores // GROUP)

@@ -9,33 +9,39 @@ cdef enum:
     ENTRIES_AHEAD = 128  # about how far ahead of the work rows are fetched
     MAX_ROWS_AHEAD = 8
     MAX_IDLE = 255
+    SHORT_ROW = 40  # entries: for fewer, loops of hints cost more in wrong branches than they save
+
+
+cdef inline vec lanes_at(const double* values, Py_ssize_t width) noexcept nogil:
+    """A lone problem fills every lane, which spares a masked load."""
+    return splat(values[0]) if width == 1 else load(values)
 
 
 cdef inline double step_row(
-    Ascent* state, Py_ssize_t first, vec q, const double* z, double* u
+    Ascent* state, Py_ssize_t first, Py_ssize_t width, vec q, const double* z, double* u
 ) noexcept nogil:
     """Find new slopes for the row that starts at `first`. Returns what its gaps count for."""
     cdef const Loss* loss = &state.loss
-    cdef Py_ssize_t at, count, width = loss.width
+    cdef Py_ssize_t at
     cdef const double* u0 = state.U + first
     cdef loose_vec* row_costs = vectors(loss.costs + first)
     cdef int v, size = <int>((width + LANES - 1) // LANES)
     cdef double unused = 0, whole = 0
     cdef vec costs, old, scores, gap, h, counted = splat(0)
-    if loss.kind == SOFTMAX:
+    if width > 1 and loss.kind == SOFTMAX:
         whole = softmax_step(row_costs, vectors(z), size, q, vectors(u0), vectors(u))
-    elif loss.kind > SOFTMAX:
+    elif width > 1 and loss.kind > SOFTMAX:
         assess_coupled(loss.kind, row_costs, vectors(z), vectors(u0), size, &unused, &whole)
         rival_slopes(row_costs, vectors(z), size, q, vectors(u0), vectors(u), vectors(u) + size)
     else:
         for v in range(size):
-            at, count = v * LANES, width - v * LANES
-            costs, old = load_part(loss.costs + first + at, count), load_part(u0 + at, count)
-            scores = splat(z[0]) if width == 1 else load(z + at)
+            at = v * LANES
+            costs, old = lanes_at(loss.costs + first + at, width), lanes_at(u0 + at, width)
+            scores = lanes_at(z + at, width)
             if loss.kind == LOGISTIC:
                 store(u + at, logistic_step(costs, scores, q, old, &gap))
             else:
-                scores -= targets_at(loss, costs, first + at, count)
+                scores -= sign_of(costs) if loss.targets == NULL else splat(loss.targets[first])
                 gap = margin_loss(loss, costs, scores) + margin_conjugate(loss, costs, scores, old)
                 store(u + at, margin_slope(loss, costs, scores, q, old, &h))
             add_to(state.gaps + at, gap)
@@ -46,32 +52,38 @@ cdef inline double step_row(
 
 
 cdef inline void ascend_rows(
-    Ascent* state, Span span, char* scratch, Py_ssize_t width
+    Ascent* state, Span span, char* scratch, Py_ssize_t width, bint brief
 ) noexcept nogil:
-    cdef double* z = state.scratch
+    cdef double near[2 * GROUP]  # which can stay in registers
+    cdef double* z = &near[0] if width == 1 else state.scratch
     cdef double* u = z + max(width, <Py_ssize_t>GROUP)
     cdef double* intercept = state.W + (<Rows>state.rows).n_columns * width
-    cdef Py_ssize_t position, k, i, later
+    cdef Py_ssize_t position, k, i, later, last = span.size - 1
+    cdef Py_ssize_t room = round_up((<Rows>state.rows).scratch_size, LINE)
     cdef Py_ssize_t ahead = 2 + min(
         <Py_ssize_t>(ENTRIES_AHEAD / ((<Rows>state.rows).mean_size + 1)), MAX_ROWS_AHEAD
     )
     cdef double gap
-    cdef Row row
+    cdef Row row, following = (<Rows>state.rows).read(span.ids[0], scratch)
     cdef Outlook outlook = outlook_for(<Rows>state.rows)
     for position in range(span.size):
-        i, later = span.ids[position], span.ids[min(position + ahead, span.size - 1)]
+        i, later, row = span.ids[position], span.ids[min(position + ahead, last)], following
         look_ahead(&outlook, <Rows>state.rows, span, position, ahead)
         prefetch(state.U + later * width)
         prefetch(state.loss.costs + later * width)
         prefetch(state.norms + later)
-        row = (<Rows>state.rows).read(i, scratch)
-        multiply_rows(&row, 1, state.W, width, width, &outlook, z)
+        following = (<Rows>state.rows).read(
+            span.ids[min(position + 1, last)], scratch + (position + 1) % 2 * room
+        )
+        if brief:
+            fetch_short(&outlook)
+        multiply_rows(&row, 1, state.W, width, width, NULL if brief else &outlook, z)
         if state.norms[i] < 0:
             state.norms[i] = square_of(row)
         for k in range(width):
             z[k] += intercept[k]
-        gap = step_row(state, i * width, splat(state.norms[i] + state.stiffness), z, u)
-        state.idle[i] = 0 if gap > state.trifle else min(state.idle[i] + 1, MAX_IDLE)
+        gap = step_row(state, i * width, width, splat(state.norms[i] + state.stiffness), z, u)
+        state.idle[i] = min(state.idle[i] + 1, MAX_IDLE) * (gap <= state.trifle)
         for k in range(width):  # `z` becomes the factor of the row
             z[k], state.U[i * width + k] = state.U[i * width + k] - u[k], u[k]
             intercept[k] += state.stiffness * z[k]
@@ -80,12 +92,15 @@ cdef inline void ascend_rows(
 
 
 cdef void ascend(Ascent* state, Span span, char* scratch) noexcept nogil:
-    if state.loss.width == 1:
-        ascend_rows(state, span, scratch, 1)
+    cdef bint brief = (<Rows>state.rows).mean_size < SHORT_ROW
+    if state.loss.width == 1 and brief:
+        ascend_rows(state, span, scratch, 1, True)
+    elif state.loss.width == 1:
+        ascend_rows(state, span, scratch, 1, False)
     elif state.loss.width == GROUP:
-        ascend_rows(state, span, scratch, GROUP)
+        ascend_rows(state, span, scratch, GROUP, brief)
     else:
-        ascend_rows(state, span, scratch, state.loss.width)
+        ascend_rows(state, span, scratch, state.loss.width, False)
 
 
 cdef double shrink(const Lasso* job, Span span) noexcept nogil:

@@ -68,6 +68,15 @@ cdef inline void fetch_values(const Outlook* outlook, Py_ssize_t k) noexcept nog
         prefetch(outlook.far.values + k * outlook.value_stride)
 
 
+cdef inline void fetch_short(const Outlook* outlook) noexcept nogil:
+    """All the hints for a row of a few dozen entries."""
+    cdef int line
+    for line in range(4):
+        fetch_values(outlook, line * STRIDE)
+    for line in range(2):
+        prefetch(outlook.far.columns + 2 * line * STRIDE * outlook.index_size)
+
+
 cdef inline void fetch_classes(const double* first, Py_ssize_t n_classes) noexcept nogil:
     cdef int line
     for line in range(MAX_LINES):

@@ -15,7 +15,8 @@ include "primal.pxi"
 include "coordinates.pxi"
 
 cdef LinearLoops table = LinearLoops(
-    sweep=sweep, distance=distance, square=square_of, derive=derive, assess=assess, ascend=ascend,
+    sweep=sweep, distance=distance, square=square_of, derive=derive, assess=assess, move=move,
+    diagonals=diagonals, add_sizes=add_sizes, count_positive=count_positive, ascend=ascend,
     shrink=shrink,
 )
 TABLE = PyCapsule_New(&table, "Loops", NULL)

@@ -28,9 +28,8 @@ cdef inline double coupled_mean(const double* h, const double* t, Py_ssize_t wid
 
 cdef inline void sweep_block(
     const Sweep* job, const Row* rows, const Py_ssize_t* ids, int height, Py_ssize_t width,
-    double* t,
+    double* t, double* totals,
 ) noexcept nogil:
-    cdef double* totals = job.sums + (<Rows>job.rows).n_columns * width
     cdef double* line
     cdef double mean
     cdef Py_ssize_t k, first
@@ -64,12 +63,14 @@ cdef inline void sweep_rows(
 ) noexcept nogil:
     cdef Py_ssize_t size = round_up((<Rows>job.rows).scratch_size, LINE)
     cdef double* t = <double*>(scratch + HEIGHT * size)
+    cdef double* totals = t + HEIGHT * line_for(width)  # apart from the sums, which are vectors
     cdef const double* needed = <const double*>job.T if job.W == NULL else job.h
     cdef Row rows[HEIGHT]
     cdef Py_ssize_t ids[HEIGHT]
     cdef Py_ssize_t row, later, count = 0, stop = span.first + span.size
     cdef Py_ssize_t ahead = HEIGHT + <Py_ssize_t>(SWEEP_AHEAD / ((<Rows>job.rows).mean_size + 1))
     cdef bint distant = (<Rows>job.rows).n_rows * (<Rows>job.rows).mean_size > CACHED_ENTRIES
+    memset(totals, 0, width * sizeof(double))
     for row in range(span.first, stop):
         later = min(row + ahead, stop - 1)
         if distant and (needed == NULL or any_of(needed + later * width, width)):
@@ -78,14 +79,17 @@ cdef inline void sweep_rows(
             continue
         ids[count], rows[count] = row, (<Rows>job.rows).read(row, scratch + count * size)
         if rows[count].columns != NULL:
-            sweep_block(job, rows, ids, 1, width, t)
+            sweep_block(job, rows, ids, 1, width, t, totals)
         elif count == HEIGHT - 1:
-            sweep_block(job, rows, ids, HEIGHT, width, t)
+            sweep_block(job, rows, ids, HEIGHT, width, t, totals)
             count = 0
         else:
             count += 1
     for row in range(count):
-        sweep_block(job, rows + row, ids + row, 1, width, t)
+        sweep_block(job, rows + row, ids + row, 1, width, t, totals)
+    if job.sums != NULL:
+        for row in range(width):
+            job.sums[(<Rows>job.rows).n_columns * width + row] += totals[row]
 
 
 cdef void sweep(const Sweep* job, Span span, char* scratch) noexcept nogil:
