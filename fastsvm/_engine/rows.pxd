@@ -1,5 +1,6 @@
 # Read access to the caller's matrix, whatever its storage. Nothing is copied or written.
 
+cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 cdef enum Number:
@@ -23,6 +24,7 @@ cdef struct Row:
     Py_ssize_t size
 
 
+@cython.final
 cdef class Rows:
     cdef readonly object matrix
     cdef readonly Py_ssize_t n_rows, n_columns
@@ -35,8 +37,27 @@ cdef class Rows:
     cdef const char* starts
     cdef bint wide_columns, wide_starts
     cdef Py_ssize_t longest
+    cdef bint in_place  # whether the values of a row are doubles, side by side
 
-    cdef Row read(self, Py_ssize_t row, char* scratch) noexcept nogil
+    # Inline, because a `Row` that a call returns through memory stalls each short row.
+    cdef inline Row read(self, Py_ssize_t row, char* scratch) noexcept nogil:
+        cdef const char* first = self.values + row * self.row_stride
+        cdef const int* columns = NULL
+        cdef Py_ssize_t start, size = self.n_columns
+        if self.columns != NULL:
+            start = index_at(self.starts, self.wide_starts, row)
+            size = index_at(self.starts, self.wide_starts, row + 1) - start
+            first = self.values + start * self.value_stride
+            columns = <const int*>self.columns + start
+            if self.wide_columns:
+                columns = self.narrow_columns(start, size, scratch)
+        if not self.in_place:
+            self.widen_values(first, size, <double*>scratch)
+            first = scratch
+        return Row(<const double*>first, columns, size)
+
+    cdef int* narrow_columns(self, Py_ssize_t start, Py_ssize_t size, char* scratch) noexcept nogil
+    cdef void widen_values(self, const char* first, Py_ssize_t size, double* values) noexcept nogil
     # Hint that the first `count` entries of `row` are read soon.
     cdef void fetch(self, Py_ssize_t row, Py_ssize_t count) noexcept nogil
 

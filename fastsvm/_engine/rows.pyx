@@ -1,5 +1,6 @@
 """Read access to the caller's matrix: dense with any strides, or canonical CSR."""
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
@@ -44,6 +45,7 @@ cdef inline void fetch_bytes(const char* first, Py_ssize_t size) noexcept nogil:
         prefetch(first + line * LINE)
 
 
+@cython.final
 cdef class Rows:
     """A view of `matrix`, which must have passed through `fastsvm._input.as_matrix`."""
 
@@ -68,38 +70,29 @@ cdef class Rows:
             self.row_stride, self.value_stride = matrix.strides
             self.mean_size = self.longest = self.n_columns
         self.scratch_size = self.longest * (sizeof(double) + sizeof(int))
+        self.in_place = self.value_type == FLOAT64 and self.value_stride == sizeof(double)
 
-    cdef Row read(self, Py_ssize_t row, char* scratch) noexcept nogil:
-        cdef double* values = <double*>scratch
-        cdef int* columns = <int*>(values + self.longest)
-        cdef Row result = Row(values, NULL, self.n_columns)
-        cdef const char* first = self.values + row * self.row_stride
-        cdef Py_ssize_t start, k, stride = self.value_stride
-        if self.columns != NULL:
-            start = index_at(self.starts, self.wide_starts, row)
-            result.size = index_at(self.starts, self.wide_starts, row + 1) - start
-            first = self.values + start * stride
-            if self.wide_columns:
-                for k in range(result.size):
-                    columns[k] = <int>(<const int64_t*>self.columns)[start + k]
-                result.columns = columns
-            else:
-                result.columns = <const int*>self.columns + start
-        if self.value_type == FLOAT64 and stride == sizeof(double):
-            result.values = <const double*>first
-        elif self.value_type == FLOAT64:
-            widen(<const double*>first, stride, result.size, values)
+    cdef int* narrow_columns(self, Py_ssize_t start, Py_ssize_t size, char* scratch) noexcept nogil:
+        cdef int* columns = <int*>(<double*>scratch + self.longest)
+        cdef Py_ssize_t k
+        for k in range(size):
+            columns[k] = <int>(<const int64_t*>self.columns)[start + k]
+        return columns
+
+    cdef void widen_values(self, const char* first, Py_ssize_t size, double* values) noexcept nogil:
+        cdef Py_ssize_t stride = self.value_stride
+        if self.value_type == FLOAT64:
+            widen(<const double*>first, stride, size, values)
         elif self.value_type == FLOAT32:
-            widen(<const float*>first, stride, result.size, values)
+            widen(<const float*>first, stride, size, values)
         elif self.value_type == INT64:
-            widen(<const int64_t*>first, stride, result.size, values)
+            widen(<const int64_t*>first, stride, size, values)
         elif self.value_type == INT32:
-            widen(<const int32_t*>first, stride, result.size, values)
+            widen(<const int32_t*>first, stride, size, values)
         elif self.value_type == INT16:
-            widen(<const int16_t*>first, stride, result.size, values)
+            widen(<const int16_t*>first, stride, size, values)
         else:
-            widen(<const uint8_t*>first, stride, result.size, values)
-        return result
+            widen(<const uint8_t*>first, stride, size, values)
 
     cdef void fetch(self, Py_ssize_t row, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t start, size = self.n_columns, index_size = 8 if self.wide_columns else 4
