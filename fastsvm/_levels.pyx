@@ -4,12 +4,13 @@ from cpython.ref cimport PyObject
 from libc.string cimport memset
 
 from fastsvm._engine.checks cimport require
+from fastsvm._engine.hashing cimport spread
 from fastsvm._engine.rows cimport address
 
 import numpy as np
 
 cdef enum:
-    RECENT = 512
+    RECENT = 512  # slots, which take 8 KB of the first-level cache
 
 
 def number_objects(values):
@@ -29,7 +30,7 @@ def number_objects(values):
     memset(recent, 0, sizeof(recent))
     for row in range(size):
         item = (<PyObject**>(cells + row * stride))[0]
-        slot = (<size_t>item * 0x9E3779B97F4A7C15ULL >> 32) % RECENT
+        slot = (spread(<size_t>item) >> 32) % RECENT
         if recent[slot] != item:
             value = <object>item
             place = places.get(value)

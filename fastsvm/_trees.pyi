@@ -4,6 +4,8 @@ from fastsvm._core import Rows, Worker
 from fastsvm._typing import Array, Floats
 
 CRITERIA: dict[str, int]
+LEAF: int
+UNDEFINED: int
 
 class Bud:
     n_entries: int
@@ -18,8 +20,10 @@ class Growth:
         labels: Array,
         n_classes: int,
         weights: Floats | None,
-        whole: bool,
         plan: Any,
+        *,
+        whole: bool,
+        on_demand: bool,
     ) -> None: ...
     def plant(self, rows: Array | None, seed: int, worker: Worker) -> list[Bud]: ...
     def harvest(self) -> dict[str, Any]: ...

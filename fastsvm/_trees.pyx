@@ -1,6 +1,7 @@
 """The door to the compiled trees: arrays in, shapes checked, the GIL released."""
 
 from libc.stdint cimport uint16_t, uint64_t
+from libc.string cimport memcpy
 
 from fastsvm._engine.checks cimport require, span_of
 from fastsvm._engine.columns cimport Columns
@@ -13,6 +14,7 @@ from fastsvm._engine.team cimport Worker
 import numpy as np
 
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY, "gain_ratio": GAIN_RATIO}
+LEAF, UNDEFINED = -1, -2  # as in scikit-learn: the children of a leaf, and its cut
 
 
 cdef class Bud:
@@ -49,7 +51,8 @@ cdef class Growth:
     """A tree on its way from `plant` to `harvest`.
 
     `labels` has a row for each output, of numbers below `n_classes`. `weights` is None or
-    positive for each of `rows`, and `plan` is a `fastsvm.tree._plan.Plan`.
+    positive for each of `rows`, and `plan` is a `fastsvm.tree._plan.Plan`. `whole` and `on_demand`
+    are as in `growth.pxd` and `nodes.pxd`; the latter needs a dense matrix without infinity.
     """
 
     cdef Grower grower
@@ -57,12 +60,14 @@ cdef class Growth:
 
     def __cinit__(
         self, Rows matrix not None, const uint16_t[:, ::1] labels, Py_ssize_t n_classes,
-        const double[::1] weights, bint whole, plan,
+        const double[::1] weights, plan, *, bint whole, bint on_demand,
     ):
         cdef const unsigned char[::1] categorical = plan.categorical
         cdef const signed char[::1] monotonic = plan.monotonic
         require(categorical.shape[0] == monotonic.shape[0] == matrix.n_columns, "Columns differ.")
         require(labels.shape[1] == matrix.n_rows, "One label for each row.")
+        require(0 < plan.max_features <= matrix.n_columns, "There are not so many columns.")
+        require(not on_demand or (plan.few_drawn and matrix.columns == NULL), "Sort them all.")
         self.borrowed = labels, weights, categorical, monotonic
         cdef Grower grower = Grower()
         self.grower, grower.columns = grower, Columns(matrix)
@@ -75,6 +80,7 @@ cdef class Growth:
         grower.shared.criterion, grower.shared.random = CRITERIA[plan.criterion], plan.random
         grower.shared.max_features, grower.shared.n_outputs = plan.max_features, labels.shape[0]
         grower.shared.min_leaf, grower.shared.min_leaf_weight = plan.min_leaf, plan.min_leaf_weight
+        grower.shared.few_drawn, grower.shared.on_demand = plan.few_drawn, on_demand
         grower.shared.categorical, grower.shared.monotonic = &categorical[0], &monotonic[0]
 
     def plant(self, const int[::1] rows, uint64_t seed, Worker worker not None):
@@ -84,7 +90,7 @@ cdef class Growth:
         """
         cdef Py_ssize_t n_rows = self.grower.columns.matrix.n_rows
         cdef Span span = Span(NULL, n_rows, 0) if rows is None else span_of(rows, n_rows)
-        require(self.grower.columns.usual == NULL and span.size > 0, "Plant some rows, once.")
+        require(self.grower.root == NULL and span.size > 0, "Plant some rows, once.")
         with nogil:
             self.grower.plant(span, seed, worker)
         return buds(self.grower, self.grower.root)
@@ -93,73 +99,111 @@ cdef class Growth:
         """The arrays of `Tree`, with parents and left sides first."""
         cdef Node* root = self.grower.root
         cdef Node* node = root
-        cdef Py_ssize_t n = 0, n_listed = 0, depth = 0, k
-        require(root != NULL, "Nothing was planted.")
+        cdef Py_ssize_t n_nodes = 0, n_listed = 0, depth = 0
+        require(root != NULL and self.grower.shared.rows != NULL, "Nothing was planted.")
         while node != NULL:
-            node.index, n, depth = n, n + 1, max(depth, node.depth)
+            node.index = n_nodes
+            n_nodes += 1
             n_listed += node.n_categories if node.left != NULL else 0
+            depth = max(depth, node.depth)
             node = next_node(node, root)
-        integers, reals = np.empty((4, n), np.intp), np.empty((3, n))
-        flags = np.zeros((2, n), np.uint8)
-        arrays = dict(
-            zip(("children_left", "children_right", "feature", "n_node_samples"), integers),
-            threshold=reals[0], impurity=reals[1], weighted_n_node_samples=reals[2],
-            missing_go_to_left=flags[0], saw_missing=flags[1], max_depth=depth,
-            category_starts=np.zeros(n + 1, np.intp), categories=np.empty(n_listed, np.intc),
-            value=np.zeros((n, self.grower.shared.n_outputs, self.grower.n_classes)),
-        )
-        cdef Py_ssize_t[:, ::1] whole = integers
-        cdef double[:, ::1] real = reals
-        cdef unsigned char[:, ::1] flag = flags
-        cdef Py_ssize_t[::1] starts = arrays["category_starts"]
-        cdef int[::1] categories = arrays["categories"]
-        node, n_listed = root, 0
-        for n in range(whole.shape[1]):
-            whole[3, n], real[1, n], real[2, n] = node.size, node.impurity, node.weight
-            whole[0, n], whole[1, n], whole[2, n], real[0, n] = -1, -1, -2, -2
-            if node.left != NULL:
-                whole[0, n], whole[1, n] = node.left.index, node.right.index
-                whole[2, n], real[0, n] = node.column, node.threshold
-                flag[0, n], flag[1, n] = node.missing_left, node.saw_missing
-                for k in range(node.n_categories):
-                    categories[n_listed + k] = node.categories[k]
-                n_listed += node.n_categories
-            starts[n + 1] = n_listed
-            node = next_node(node, root)
-        fill_shares(self.grower, arrays["value"])
-        return arrays
+        return {
+            **cut_arrays(root, n_nodes, n_listed), **size_arrays(root, n_nodes),
+            "value": class_shares(self.grower, n_nodes), "max_depth": depth,
+        }
 
 
-cdef fill_shares(Grower grower, double[:, :, ::1] value):
-    """Each class's share of each node's weight, within the node's monotonic bounds."""
-    cdef Node* node = grower.root
-    cdef double* own
-    cdef Py_ssize_t output, k, row, size = value.shape[1] * value.shape[2]
-    cdef Py_ssize_t n_rows = grower.columns.matrix.n_rows
-    while node != NULL:
+cdef dict cut_arrays(Node* root, Py_ssize_t n_nodes, Py_ssize_t n_listed):
+    arrays = {
+        "children_left": np.full(n_nodes, LEAF),
+        "children_right": np.full(n_nodes, LEAF),
+        "feature": np.full(n_nodes, UNDEFINED),
+        "threshold": np.full(n_nodes, float(UNDEFINED)),
+        "missing_go_to_left": np.zeros(n_nodes, np.uint8),
+        "saw_missing": np.zeros(n_nodes, np.uint8),
+        "category_starts": np.zeros(n_nodes + 1, np.intp),
+        "categories": np.empty(n_listed, np.intc),
+    }
+    cdef Py_ssize_t[::1] left, right, columns, starts
+    cdef double[::1] thresholds
+    cdef unsigned char[::1] missing_left, saw_missing
+    cdef int[::1] categories
+    left, right, columns, thresholds, missing_left, saw_missing, starts, categories = (
+        arrays.values()
+    )
+    cdef Node* node = root
+    cdef Py_ssize_t i, k
+    for i in range(n_nodes):
+        starts[i + 1] = starts[i]
         if node.left != NULL:
+            left[i], right[i] = node.left.index, node.right.index
+            columns[i], thresholds[i] = node.column, node.threshold
+            missing_left[i], saw_missing[i] = node.missing_left, node.saw_missing
+            for k in range(node.n_categories):
+                categories[starts[i] + k] = node.categories[k]
+            starts[i + 1] += node.n_categories
+        node = next_node(node, root)
+    return arrays
+
+
+cdef dict size_arrays(Node* root, Py_ssize_t n_nodes):
+    arrays = {
+        "n_node_samples": np.empty(n_nodes, np.intp),
+        "weighted_n_node_samples": np.empty(n_nodes),
+        "impurity": np.empty(n_nodes),
+    }
+    cdef Py_ssize_t[::1] sizes
+    cdef double[::1] weights, impurities
+    sizes, weights, impurities = arrays.values()
+    cdef Node* node = root
+    cdef Py_ssize_t i
+    for i in range(n_nodes):
+        sizes[i], weights[i], impurities[i] = node.size, node.weight, node.impurity
+        node = next_node(node, root)
+    return arrays
+
+
+cdef void weigh_leaf(Grower grower, const Node* leaf, double* sums) noexcept:
+    """Add up the weight of each output's classes."""
+    cdef Py_ssize_t output, place, row, n_rows = grower.columns.matrix.n_rows
+    for output in range(grower.shared.n_outputs):
+        for place in range(leaf.start, leaf.start + leaf.size):
+            row = grower.shared.rows[place]
+            sums[output * grower.n_classes + grower.labels[output * n_rows + row]] += (
+                1 if grower.weights == NULL else grower.weights[row]
+            )
+
+
+cdef void share_out(const Node* node, double* values, Py_ssize_t size) noexcept:
+    """Add a node's sums to its parent's, and make them shares within its monotonic bounds."""
+    cdef double* own = values + node.index * size
+    cdef Py_ssize_t k
+    for k in range(size):
+        if node.parent != NULL:
+            values[node.parent.index * size + k] += own[k]
+        own[k] /= node.weight
+    if (node.low > 0 or node.high < 1) and not node.low <= own[0] <= node.high:
+        own[0] = min(max(own[0], node.low), node.high)
+        own[1] = 1 - own[0]
+
+
+cdef class_shares(Grower grower, Py_ssize_t n_nodes):
+    """Each class's share of each node's weight, from the leaves up."""
+    shares = np.zeros((n_nodes, grower.shared.n_outputs, grower.n_classes))
+    cdef double[:, :, ::1] values = shares
+    cdef Py_ssize_t size = grower.shared.n_outputs * grower.n_classes
+    cdef Node* node = grower.root
+    while True:
+        while node.left != NULL:
             node = node.left
-            continue
-        for output in range(value.shape[1]):
-            own = &value[node.index, output, 0]
-            for k in range(node.start, node.start + node.size):
-                row = grower.shared.rows[k]
-                own[grower.labels[output * n_rows + row]] += (
-                    1 if grower.weights == NULL else grower.weights[row]
-                )
-        while True:  # finish the leaf, and each parent whose right side is now done
-            own = &value[node.index, 0, 0]
-            for k in range(size):
-                if node.parent != NULL:
-                    (&value[node.parent.index, 0, 0])[k] += own[k]
-                own[k] /= node.weight
-            if (node.low > 0 or node.high < 1) and not node.low <= own[0] <= node.high:
-                own[0] = min(max(own[0], node.low), node.high)
-                own[1] = 1 - own[0]
-            if node.parent == NULL or node == node.parent.left:
-                break
+        weigh_leaf(grower, node, &values[node.index, 0, 0])
+        share_out(node, &values[0, 0, 0], size)
+        while node.parent != NULL and node == node.parent.right:
             node = node.parent
-        node = NULL if node.parent == NULL else node.parent.right
+            share_out(node, &values[0, 0, 0], size)
+        if node.parent == NULL:
+            return shares
+        node = node.parent.right
 
 
 def find_leaves(tree, Rows rows not None, bint inspects, Worker worker not None):
@@ -207,10 +251,16 @@ def paths(const Py_ssize_t[::1] parents, const Py_ssize_t[::1] leaves):
     cdef const Py_ssize_t[::1] starts = offsets
     nodes = np.empty(starts[leaves.shape[0]], np.intc)
     cdef int[::1] out = nodes
+    cdef Py_ssize_t[::1] written = np.full(parents.shape[0], -1)  # where a leaf's path first is
     cdef Py_ssize_t row, node, k
     with nogil:
         for row in range(leaves.shape[0]):
             node = leaves[row]
+            if written[node] >= 0:
+                k = starts[row + 1] - starts[row]
+                memcpy(&out[starts[row]], &out[written[node]], k * sizeof(int))
+                continue
+            written[node] = starts[row]
             for k in range(starts[row + 1] - 1, starts[row] - 1, -1):
                 out[k], node = node, parents[node]
     return nodes, offsets

@@ -2,6 +2,7 @@
 
 import pickle
 from itertools import combinations
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import entropy
+from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 
 from bench.workloads import standard
@@ -209,6 +211,36 @@ def test_threads_and_sparse_storage_change_nothing_in_a_large_tree(params):
     assert "max_leaf_nodes" in params or want.score(X, y) == 1
 
 
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 9999),
+    splitter=st.sampled_from(["best", "random"]),
+    criterion=st.sampled_from(["gini", "gain_ratio"]),
+    max_features=st.sampled_from([1, 2, "log2"]),
+    categorical=st.booleans(),
+)
+def test_columns_read_on_demand_give_the_same_tree(seed, categorical, max_features, **params):
+    X, y = messy(200, seed=seed)
+    X = np.hstack([X, *(messy(200, seed=seed + k)[0] for k in range(1, 12))])
+    X[100:110] = X[100]  # so that some nodes have no column that varies
+    weights = np.random.default_rng(seed).integers(0, 3, 200)
+    params |= {"categorical_features": [1, 8] if categorical else None}
+    model = DecisionTreeClassifier(max_features=max_features, random_state=seed, **params)
+    trees = []
+    for on_demand in (False, True):
+        with mock.patch("fastsvm.tree._growing._reads_on_demand", return_value=on_demand):
+            trees.append(clone(model).fit(X, y, weights))
+    assert_same_tree(*trees)
+
+
+@pytest.mark.parametrize("gap", [0, np.nan])
+def test_infinity_is_refused_in_a_column_that_no_node_draws(gap):
+    X, y = clusters(20, d=500)
+    X[3, :2] = gap, np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        DecisionTreeClassifier(max_features=1).fit(X, y)
+
+
 @pytest.mark.parametrize(
     "params", [*VARIANTS, {"class_weight": "balanced"}, {"categorical_features": [1]}], ids=str
 )
@@ -256,14 +288,14 @@ def test_a_long_column_is_sorted_exactly(draw):
 
 
 def test_negative_zero_is_zero():
-    assert (
-        DecisionTreeClassifier().fit([[1], [0.0], [-0.0], [1], [1]], [0, 0, 1, 0, 0]).get_depth()
-        == 1
-    )
+    model = DecisionTreeClassifier().fit([[1], [0.0], [-0.0], [1], [1]], [0, 0, 1, 0, 0])
+    assert model.get_depth() == 1
 
 
-def test_seeds_draw_columns_evenly():
+@pytest.mark.parametrize("n_constant", [0, 2, 40])
+def test_seeds_draw_columns_evenly(n_constant):
     X, y = clusters(60, d=4)
+    X = np.c_[X, np.ones((60, n_constant))]
     model = DecisionTreeClassifier(max_features=1, max_depth=1)
     roots = [model.set_params(random_state=seed).fit(X, y).tree_.feature[0] for seed in range(400)]
     assert np.bincount(roots, minlength=4).min() > 70

@@ -7,16 +7,8 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 from fastsvm._engine.memory cimport Block
 from fastsvm._engine.rows cimport FLOAT32, FLOAT64, INT16, INT32, INT64, Number, Rows, Span
+from fastsvm._engine.sorting cimport Entry, Items
 from fastsvm._engine.team cimport Worker
-
-# Keys rise with the values, and are equal only where those are.
-cdef enum:
-    MISSING = 0  # the key of NaN
-    ABOVE = 1 << 30  # added to the keys of values above the usual one
-
-cdef struct Entry:
-    int key
-    int place  # of its row, in the current order of the rows
 
 cdef struct Column:
     Entry* entries  # by rising key
@@ -41,7 +33,14 @@ cdef class Columns:
     cdef int fill(
         self, Span rows, const unsigned char* categorical, Worker worker
     ) except -1 nogil
+    # Instead of `fill`: no column has entries or a usual value, and nodes `read` what they need.
+    cdef int leave_unsorted(self) except -1 nogil
+    # The values of a dense column at the places from `start` on; `rows` are by place.
+    cdef void read(
+        self, int column, const int* rows, Py_ssize_t start, Py_ssize_t size, Items out
+    ) noexcept nogil
     cdef double value(self, Py_ssize_t row, int column) noexcept nogil
+    cdef int make_room(self) except -1 nogil
 
 
 cdef inline double number_at(const char* cell, Number kind) noexcept nogil:
@@ -64,6 +63,7 @@ cdef inline bint varies(Column column, Py_ssize_t n_rows) noexcept nogil:
 
 
 cdef inline Py_ssize_t count_below(Column column, int key) noexcept nogil:
+    """The number of entries with a smaller key."""
     cdef Py_ssize_t low = 0, size = column.size, half
     if column.entries[0].key >= key:
         return 0

@@ -7,14 +7,18 @@ neither threads nor the storage of X change the tree.
 from libc.math cimport INFINITY
 from libc.stdint cimport UINT64_MAX, int64_t
 
-from fastsvm._engine.columns cimport MISSING, Column, Columns
-from fastsvm._engine.memory cimport LINE, carve, reserve
+from fastsvm._engine.columns cimport Column
+from fastsvm._engine.draws cimport Draw, draw_columns
+from fastsvm._engine.memory cimport reserve
 from fastsvm._engine.nodes cimport (
-    GAIN_RATIO, GINI, Cut, Node, Search, cut_information, is_better, scramble, uniform,
+    GAIN_RATIO, GINI, Cut, Node, Search, cut_information, is_better, priority_of, tasks_for,
 )
+from fastsvm._engine.sorting cimport MISSING
 from fastsvm._engine.subsets cimport adopt_subset, search_subsets
 from fastsvm._engine.team cimport PANEL_SUMS, SOURCE_VALUES
 from fastsvm._engine.thresholds cimport STACK_COUNTS, adopt_threshold, search_thresholds
+
+cdef double ROUNDING = 1e-9  # far above the relative error of a cost
 
 cdef struct Contest:
     const Census* census
@@ -48,7 +52,7 @@ cdef inline bint is_hopeless(const Contest* job, Py_ssize_t size, double gain) n
     """Whether no cut that takes at most `size` rows from the rest can come near `gain`."""
     cdef const Census* census = job.census
     cdef double units = <double>size * census.heaviest, total = census.totals[census.n_slots]
-    gain -= 1e-9 * total * census.shared.n_outputs
+    gain -= ROUNDING * total * census.shared.n_outputs
     if 2 * units > total:
         return False
     if census.shared.criterion == GINI:
@@ -74,7 +78,7 @@ cdef int search_task(void* context, Py_ssize_t index, Worker worker) except -1 n
         if is_hopeless(job, job.columns[k].size, census.cost - search.best.cost):
             continue
         search.trial.column = job.columns[k]
-        search.trial.priority = scramble(census.node.seed, job.columns[k].number)
+        search.trial.priority = priority_of(census.node, job.columns[k].number)
         if search.best.cost <= 0 and search.trial.priority > search.best.priority:
             continue
         if census.shared.categorical[job.columns[k].number]:
@@ -88,19 +92,6 @@ cdef int search_task(void* context, Py_ssize_t index, Worker worker) except -1 n
     return 0
 
 
-cdef Py_ssize_t draw_columns(const Census* census, Column* drawn) noexcept nogil:
-    """Those that vary among `max_features` of all the columns, or else one that does."""
-    cdef const Node* node = census.node
-    cdef Py_ssize_t k, n_drawn = 0, d = (<Columns>census.shared.columns).matrix.n_columns
-    for k in range(node.n_columns):
-        if uniform(~node.seed, k + 1) * (d - k) < census.shared.max_features - n_drawn:
-            drawn[n_drawn] = node.columns[k]
-            n_drawn += 1
-    if not n_drawn:
-        drawn[0] = node.columns[<Py_ssize_t>(uniform(~node.seed, 0) * node.n_columns)]
-    return max(n_drawn, 1)
-
-
 cdef void grade_by_ratio(const Census* census, Cut* cuts, Py_ssize_t size) noexcept nogil:
     """C4.5's rule: the highest ratio among the columns whose gain is at least the average."""
     cdef double total = 0, gain
@@ -111,43 +102,46 @@ cdef void grade_by_ratio(const Census* census, Cut* cuts, Py_ssize_t size) noexc
             n_found += 1
     for k in range(size):
         gain = census.cost - cuts[k].cost
-        if cuts[k].column.entries != NULL and (gain + 1e-9 * census.cost) * n_found >= total:
+        if cuts[k].column.entries != NULL and (gain + ROUNDING * census.cost) * n_found >= total:
+            # Single precision makes ties of what differs only by rounding.
             cuts[k].grade = <float>(-1 - gain / cut_information(census, cuts[k].left_units))
         else:
             cuts[k].grade = 0 if cuts[k].column.entries != NULL else INFINITY
 
 
+cdef int find_best(const Census* census, Draw draw, Cut* best, Worker worker) except -1 nogil:
+    cdef bint apart = census.shared.criterion == GAIN_RATIO
+    cdef Py_ssize_t k, n_cuts = draw.n_columns if apart else worker.team.size
+    cdef Cut* cuts = <Cut*>reserve(&worker.scratch[<int>SOURCE_VALUES], n_cuts * sizeof(Cut))
+    cdef Contest job = Contest(
+        census=census, columns=draw.columns, n_columns=draw.n_columns,
+        n_tasks=tasks_for(draw.n_columns, draw.n_entries), cuts=cuts, reach=reach_of(census),
+    )
+    for k in range(n_cuts):
+        clear(&cuts[k])
+    worker.split(search_task, &job, job.n_tasks, 4.0 * draw.n_entries)
+    if apart:
+        grade_by_ratio(census, cuts, n_cuts)
+    for k in range(n_cuts):
+        if cuts[k].column.entries != NULL and is_better(&cuts[k], best):
+            best[0] = cuts[k]
+    return 0
+
+
 cdef int choose_cut(const Census* census, Worker worker) except -1 nogil:
     cdef Node* node = census.node
-    cdef bint apart = census.shared.criterion == GAIN_RATIO
-    cdef Py_ssize_t n_drawn = min(census.shared.max_features, node.n_columns), k
-    cdef Py_ssize_t n_cuts = n_drawn if apart else worker.team.size, n_entries = node.n_entries
-    cdef char* cursor = reserve(
-        &worker.scratch[<int>SOURCE_VALUES], n_cuts * sizeof(Cut) + n_drawn * sizeof(Column) + LINE
-    )
-    cdef Contest job = Contest(
-        census, node.columns, node.n_columns, 0, <Cut*>carve(&cursor, n_cuts * sizeof(Cut)),
-        reach_of(census),
-    )
-    if census.shared.max_features < (<Columns>census.shared.columns).matrix.n_columns:
-        job.columns, job.n_columns = <Column*>cursor, draw_columns(census, <Column*>cursor)
-        n_entries = n_entries // node.n_columns * job.n_columns
-    for k in range(n_cuts):
-        clear(&job.cuts[k])
-    job.n_tasks = tasks_for(job.n_columns, n_entries)
-    worker.split(search_task, &job, job.n_tasks, 4.0 * n_entries)
-    if apart:
-        grade_by_ratio(census, job.cuts, n_cuts)
-    cdef const Cut* best = job.cuts
-    for k in range(1, n_cuts):
-        if job.cuts[k].column.entries != NULL and is_better(&job.cuts[k], best):
-            best = &job.cuts[k]
+    cdef Draw draw
+    cdef Cut best
+    clear(&best)
+    draw_columns(census.shared, node, &draw, worker)
+    if draw.n_columns:
+        find_best(census, draw, &best, worker)
     if best.column.entries == NULL:
         return 0
     node.column, node.middle = best.column.number, best.middle
     node.saw_missing = best.column.entries[0].key == MISSING
     node.decrease = max(census.cost - best.cost, 0) * census.unit / census.shared.n_outputs
     if census.shared.categorical[node.column]:
-        return adopt_subset(census, best, worker)
-    adopt_threshold(census, best)
+        return adopt_subset(census, &best, worker)
+    adopt_threshold(census, &best)
     return 0

@@ -25,12 +25,13 @@ cdef class Grower:
     cdef Node* root
     cdef Block memory
 
-    # Sort the columns of `rows`, and find the root's cut.
+    # Sort the columns of `rows`, unless they are read on demand, and find the root's cut.
     cdef int plant(self, Span rows, uint64_t seed, Worker worker) except -1 nogil
     # Give an open node its children, and them their cuts. Does nothing once time is up.
     cdef int divide(self, Node* node, Worker worker) except -1 nogil
     # Divide every open node from `top` down.
     cdef int complete(self, Node* top, Worker worker) except -1 nogil
+    cdef int lay_out(self, Span rows) except -1 nogil
     cdef int examine(self, Node* node, Worker worker) except -1 nogil
 
 

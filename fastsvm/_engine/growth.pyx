@@ -11,15 +11,18 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memmove, memset
 
-from fastsvm._engine.columns cimport Column, Entry, varies
-from fastsvm._engine.cuts cimport MAX_TASKS, choose_cut, tasks_for
+from fastsvm._engine.columns cimport Column, varies
+from fastsvm._engine.cuts cimport choose_cut
+from fastsvm._engine.hashing cimport scramble
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
-from fastsvm._engine.nodes cimport GINI, Census, allocate, measure, scramble
+from fastsvm._engine.nodes cimport GINI, MAX_TASKS, Census, allocate, measure, tasks_for
 from fastsvm._engine.rows cimport row_at
+from fastsvm._engine.sorting cimport Entry
 from fastsvm._engine.team cimport SOURCE_INDEX, TARGET_VALUES
 
 cdef enum:
-    MAX_LOGS = 1 << 14
+    MAX_LOGS = 1 << 14  # a table of 128 KB, which stays in the second-level cache
+    FIRST_CHILD = 1 << 30  # numbers that seed a node's children, beyond those of any column
 
 cdef double NODE_UNITS = 2.0 ** 52  # shared among a node's rows, unless weights are whole
 
@@ -39,7 +42,7 @@ cdef int sprout(Node** link, Node* parent, Py_ssize_t start, Py_ssize_t size) ex
     node.parent, node.start, node.size, node.low, node.high = parent, start, size, 0, 1
     if parent != NULL:
         node.depth, node.low, node.high = parent.depth + 1, parent.low, parent.high
-        node.seed = scramble(parent.seed, (1 << 30) + (start > parent.start))
+        node.seed = scramble(parent.seed, FIRST_CHILD + (start > parent.start))
     return 0
 
 
@@ -119,15 +122,15 @@ cdef int move_rows(const Shared* shared, const Node* node, Worker worker) except
     cdef Py_ssize_t start = node.start, n_left = node.n_left, n_right = 0, k, side, place
     for k in range(node.size):
         side = sides[start + k]
-        place = k - n_right + side * (n_left + 2 * n_right - k)
+        place = k - n_right + side * (n_left + 2 * n_right - k)  # n_left + n_right on the right
         spare[place], sides[start + k] = rows[start + k], start + place
         n_right += side
     memcpy(rows + start, spare, node.size * sizeof(int))
     return 0
 
 
-cdef void weigh(Grower grower, Census* census) noexcept nogil:
-    """Set the node's weight, and the units of its rows."""
+cdef int64_t weigh(Grower grower, Census* census) noexcept nogil:
+    """Set the node's weight and the units of its rows, and return the sum of those."""
     cdef Node* node = census.node
     cdef const int* rows = grower.shared.rows
     cdef const double* weights = grower.weights
@@ -150,49 +153,68 @@ cdef void weigh(Grower grower, Census* census) noexcept nogil:
         if not grower.whole:
             census.unit = weight / NODE_UNITS
             census.min_units = census.min_units / weight * NODE_UNITS * (1 - 1e-9)
-    node.weight, census.heaviest, census.totals[0] = weight, heaviest, total
+    node.weight, census.heaviest = weight, heaviest
+    return total
+
+
+cdef void count_classes(
+    Grower grower, Census* census, Py_ssize_t output, int64_t* by_class
+) noexcept nogil:
+    """Give the next slots to the classes of `output` that the node has. `by_class` is scratch."""
+    cdef const Shared* shared = census.shared
+    cdef const int* rows = shared.rows
+    cdef const int64_t* units = shared.units
+    cdef const uint16_t* labels = grower.labels + output * grower.columns.matrix.n_rows
+    cdef uint16_t* slots = shared.slots + output * shared.n_rows
+    cdef Py_ssize_t start = census.node.start, stop = start + census.node.size
+    cdef Py_ssize_t place, label, n_present = 0
+    memset(by_class, 0, grower.n_classes * sizeof(int64_t))
+    for place in range(start, stop):
+        slots[place] = label = labels[rows[place]]
+        by_class[label] += 1 if units == NULL else units[place]
+    for label in range(grower.n_classes):  # each count makes way for its class's slot
+        if by_class[label]:
+            census.totals[census.n_slots + n_present] = by_class[label]
+            by_class[label] = n_present
+            n_present += 1
+    if n_present < grower.n_classes:
+        for place in range(start, stop):
+            slots[place] = by_class[slots[place]]
+    census.n_slots += n_present
+    census.first_slots[output + 1] = census.n_slots
 
 
 cdef int take_census(Grower grower, Census* census, Worker worker) except -1 nogil:
-    """Number the classes that the node has, and count them."""
-    cdef const Shared* shared = census.shared
-    cdef Py_ssize_t n_outputs = shared.n_outputs, n_classes = grower.n_classes
+    """Number the classes that the node has, count them, and find its impurity."""
+    cdef Py_ssize_t output, n_outputs = census.shared.n_outputs, n_classes = grower.n_classes
     cdef char* cursor = reserve(
-        &worker.scratch[<int>SOURCE_INDEX], 8 * (n_outputs + 1) * (n_classes + 2) + 3 * LINE
+        &worker.scratch[<int>SOURCE_INDEX],
+        (n_outputs + 1) * (n_classes + 2) * sizeof(int64_t) + 3 * LINE,
     )
-    census.first_slots = <Py_ssize_t*>carve(&cursor, 8 * (n_outputs + 1))
-    census.totals = <int64_t*>carve(&cursor, 8 * (n_outputs * n_classes + 1))
-    weigh(grower, census)
-    cdef int64_t total = census.totals[0]
-    cdef int64_t* by_class = <int64_t*>cursor
-    cdef const int* rows = shared.rows
-    cdef const int64_t* units = shared.units
-    cdef const uint16_t* labels
-    cdef uint16_t* slots
-    cdef Py_ssize_t start = census.node.start, stop = start + census.node.size
-    cdef Py_ssize_t output, place, label, n_slots = 0
+    cdef int64_t total = weigh(grower, census)
+    census.first_slots = <Py_ssize_t*>carve(&cursor, (n_outputs + 1) * sizeof(Py_ssize_t))
+    census.totals = <int64_t*>carve(&cursor, (n_outputs * n_classes + 1) * sizeof(int64_t))
+    census.n_slots = census.first_slots[0] = 0
     for output in range(n_outputs):
-        labels = grower.labels + output * grower.columns.matrix.n_rows
-        slots = shared.slots + output * shared.n_rows
-        memset(by_class, 0, 8 * n_classes)
-        for place in range(start, stop):
-            slots[place] = label = labels[rows[place]]
-            by_class[label] += 1 if units == NULL else units[place]
-        census.first_slots[output] = n_slots
-        for label in range(n_classes):
-            if by_class[label]:
-                census.totals[n_slots] = by_class[label]
-                by_class[label] = n_slots - census.first_slots[output]
-                n_slots += 1
-        if n_slots - census.first_slots[output] < n_classes:
-            for place in range(start, stop):
-                slots[place] = by_class[slots[place]]
-    census.n_slots = census.first_slots[n_outputs] = n_slots
-    census.totals[n_slots] = total
+        count_classes(grower, census, output, <int64_t*>cursor)
+    census.totals[census.n_slots] = total
     census.cost = 0
-    if n_slots > n_outputs:
+    if census.n_slots > n_outputs:
         census.cost = max(measure(census, census.totals, census.totals).part, 0)
     census.node.impurity = census.cost / total / n_outputs
+    return 0
+
+
+cdef int list_columns(Columns columns, Node* root) except -1 nogil:
+    cdef const Py_ssize_t* starts = columns.starts
+    cdef Py_ssize_t k, d = columns.matrix.n_columns
+    cdef Tally tally = Tally(0, 0)
+    cdef Column column
+    root.columns = <Column*>allocate(min(d, starts[d] + 1) * sizeof(Column))
+    for k in range(d):
+        column = Column(columns.entries + starts[k], starts[k + 1] - starts[k], k)
+        keep(column, root.size, root.columns, &tally)
+    root.n_columns, root.n_entries = tally.n_columns, tally.n_entries
     return 0
 
 
@@ -218,41 +240,48 @@ cdef class Grower:
         release(&self.memory)
 
     cdef int plant(self, Span rows, uint64_t seed, Worker worker) except -1 nogil:
+        sprout(&self.root, NULL, 0, rows.size)
+        self.root.seed = scramble(seed, 0)
+        if self.shared.on_demand:
+            self.columns.leave_unsorted()
+        else:
+            self.columns.fill(rows, self.shared.categorical, worker)
+            list_columns(self.columns, self.root)
+        self.lay_out(rows)
+        return self.examine(self.root, worker)
+
+    cdef int lay_out(self, Span rows) except -1 nogil:
+        """Make the tables of `shared`."""
         cdef Shared* shared = &self.shared
-        cdef Py_ssize_t n = rows.size, d = self.columns.matrix.n_columns, k
-        self.columns.fill(rows, shared.categorical, worker)
+        cdef Py_ssize_t k, n = rows.size, n_slots = shared.n_outputs * n
         shared.columns, shared.n_rows = <void*>self.columns, n
         shared.n_logs = min(n + 1, <Py_ssize_t>MAX_LOGS) if shared.criterion != GINI else 1
         cdef char* cursor = reserve(
-            &self.memory, (16 + 2 * shared.n_outputs) * n + 8 * shared.n_logs + 5 * LINE
+            &self.memory,
+            shared.n_logs * sizeof(double) + n * (2 * sizeof(int) + sizeof(int64_t))
+            + n_slots * sizeof(uint16_t) + 5 * LINE,
         )
-        cdef double* logs = <double*>carve(&cursor, 8 * shared.n_logs)
+        cdef double* logs = <double*>carve(&cursor, shared.n_logs * sizeof(double))
         for k in range(shared.n_logs):
             logs[k] = k * log2(max(k, 1))
         shared.logs = logs
-        shared.rows, shared.sides = <int*>carve(&cursor, 4 * n), <int*>carve(&cursor, 4 * n)
-        shared.slots = <uint16_t*>carve(&cursor, 2 * shared.n_outputs * n)
+        shared.rows = <int*>carve(&cursor, n * sizeof(int))
+        shared.sides = <int*>carve(&cursor, n * sizeof(int))
+        shared.slots = <uint16_t*>carve(&cursor, n_slots * sizeof(uint16_t))
         if self.weights != NULL:
             shared.units = <int64_t*>cursor
         for k in range(n):
             shared.rows[k] = row_at(rows, k)
-        sprout(&self.root, NULL, 0, n)
-        self.root.seed = scramble(seed, 0)
-        cdef const Py_ssize_t* starts = self.columns.starts
-        cdef Tally tally = Tally(0, 0)
-        cdef Column column
-        self.root.columns = <Column*>allocate(min(d, starts[d] + 1) * sizeof(Column))
-        for k in range(d):
-            column = Column(self.columns.entries + starts[k], starts[k + 1] - starts[k], k)
-            keep(column, n, self.root.columns, &tally)
-        self.root.n_columns, self.root.n_entries = tally.n_columns, tally.n_entries
-        return self.examine(self.root, worker)
+        return 0
 
     cdef int examine(self, Node* node, Worker worker) except -1 nogil:
+        """Find a new node's impurity, and its cut if it is to have one."""
         cdef Census census
         census.shared, census.node = &self.shared, node
         take_census(self, &census, worker)
-        if node.n_columns and may_divide(self, node) and node.impurity > DBL_EPSILON:
+        if self.shared.on_demand:
+            node.n_entries = node.size * self.shared.max_features
+        if node.n_entries and may_divide(self, node) and node.impurity > DBL_EPSILON:
             choose_cut(&census, worker)
         if node.decrease + DBL_EPSILON * self.root.weight < self.min_decrease:
             node.n_left = 0
@@ -270,7 +299,7 @@ cdef class Grower:
         elif self.shared.monotonic[node.column] < 0:
             node.left.low = node.right.high = node.middle
         move_rows(&self.shared, node, worker)
-        if may_divide(self, node.left) or may_divide(self, node.right):
+        if node.n_columns and (may_divide(self, node.left) or may_divide(self, node.right)):
             divide_columns(node, self.shared.sides, worker)
         drop_columns(node)
         self.examine(node.right, worker)

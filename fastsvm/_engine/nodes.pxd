@@ -8,7 +8,13 @@ from libc.math cimport log2
 from libc.stdint cimport int64_t, uint16_t, uint64_t
 from libc.stdlib cimport malloc
 
-from fastsvm._engine.columns cimport Column, Entry
+from fastsvm._engine.columns cimport Column
+from fastsvm._engine.hashing cimport scramble
+from fastsvm._engine.sorting cimport Entry
+
+cdef enum:
+    MAX_TASKS = 256  # among which a node's columns are shared
+    TASK_ENTRIES = 1 << 12  # some microseconds, which outweigh handing the task over
 
 cdef enum Criterion:
     GINI
@@ -24,7 +30,7 @@ cdef struct Node:
     double weight, impurity
     double low, high  # bounds on the first class's share, from monotonic columns
     # Until it is divided, or found to be a leaf:
-    Column* columns  # those that vary in it
+    Column* columns  # those that vary in it, unless they are read on demand
     Py_ssize_t n_columns, n_entries
     # Its best cut, if `n_left` is not zero:
     Py_ssize_t n_left
@@ -41,6 +47,8 @@ cdef struct Shared:
     void* columns  # `Columns`
     Criterion criterion
     bint random
+    bint few_drawn  # whether `max_features` is a small share of the columns
+    bint on_demand  # whether each node then reads and sorts the columns that it draws
     Py_ssize_t max_features, min_leaf
     double min_leaf_weight
     const unsigned char* categorical  # by column
@@ -103,16 +111,13 @@ cdef inline void* allocate(Py_ssize_t size) except NULL nogil:
     return memory
 
 
-cdef inline uint64_t scramble(uint64_t seed, uint64_t number) noexcept nogil:
-    """A random number for each pair, by SplitMix64's mixer."""
-    seed += (number + 1) * 0x9E3779B97F4A7C15ULL
-    seed = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9ULL
-    seed = (seed ^ (seed >> 27)) * 0x94D049BB133111EBULL
-    return seed ^ (seed >> 31)
+cdef inline Py_ssize_t tasks_for(Py_ssize_t n_columns, Py_ssize_t n_entries) noexcept nogil:
+    return min(n_columns, 1 + n_entries // TASK_ENTRIES, <Py_ssize_t>MAX_TASKS)
 
 
-cdef inline double uniform(uint64_t seed, uint64_t number) noexcept nogil:
-    return <int64_t>(scramble(seed, number) >> 11) / 9007199254740992.0
+cdef inline uint64_t priority_of(const Node* node, Py_ssize_t column) noexcept nogil:
+    """It breaks ties between columns, and seeds a column's random cut."""
+    return scramble(node.seed, column)
 
 
 cdef inline double x_log_x(const Shared* shared, int64_t x) noexcept nogil:

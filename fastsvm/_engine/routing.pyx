@@ -14,7 +14,9 @@ cdef extern from "<math.h>" nogil:
 
 cdef enum:
     BLOCK = 256  # rows that descend together, so that their loads overlap
-    MAX_SPREAD = 512  # columns of a sparse matrix whose rows do the same
+    MAX_SPREAD = 512  # columns of a sparse matrix whose rows do the same, in up to 1 MB
+    TASKS_PER_THREAD = 8  # so that threads end together
+    MAX_TASK_BLOCKS = 16
     STRIDE = 4  # steps between looks at which rows have arrived
     NODES_PER_ROW = 16  # that take as long to pack as a row saves by it
 
@@ -107,7 +109,8 @@ cdef const Step* pack(const Journey* job, Worker worker) except NULL nogil:
 cdef int descend_block(
     const Journey* job, const cell* first, Py_ssize_t size, Py_ssize_t* leaves
 ) except -1 nogil:
-    cdef int active[BLOCK]
+    """Step all the rows that are on their way in turn, without a branch on any."""
+    cdef int active[BLOCK]  # their numbers in the block
     cdef int nodes[BLOCK]
     cdef int moving[BLOCK]
     cdef const char* rows[BLOCK]
@@ -199,7 +202,7 @@ cdef int route_sparse(
     cdef bint together = job.steps != NULL
     cdef char* scratch = reserve(&worker.scratch[<int>ROW_SCRATCH], (<Rows>job.rows).scratch_size)
     cdef double* full = <double*>reserve_zeros(
-        &worker.scratch[<int>PANEL_SLOTS], 8 * d * (size if together else 1)
+        &worker.scratch[<int>PANEL_SLOTS], job.row_stride * (size if together else 1)
     )
     cdef Row row
     for i in range(size):
@@ -214,7 +217,7 @@ cdef int route_sparse(
                 full[row.columns[k]] = 0
     if together:
         route_block(job, <const char*>full, start, size)
-        memset(full, 0, 8 * d * size)
+        memset(full, 0, job.row_stride * size)
     return 0
 
 
@@ -238,13 +241,16 @@ cdef int route(
     const Routes* routes, Rows rows, Py_ssize_t* leaves, bint inspects, Worker worker
 ) except -1 nogil:
     cdef bint sparse = rows.columns != NULL
+    cdef Py_ssize_t n_blocks = 1 + rows.n_rows // (TASKS_PER_THREAD * BLOCK * worker.team.size)
     cdef Journey job = Journey(
-        routes[0], NULL, <void*>rows, rows.n_columns, rows.row_stride, rows.value_stride,
-        rows.value_type, leaves, BLOCK * min(1 + rows.n_rows // (8 * BLOCK * worker.team.size), 16),
-        inspects, False,
+        routes=routes[0], steps=NULL, rows=<void*>rows, n_columns=rows.n_columns,
+        row_stride=rows.row_stride, stride=rows.value_stride, kind=rows.value_type, leaves=leaves,
+        task_rows=BLOCK * min(n_blocks, <Py_ssize_t>MAX_TASK_BLOCKS), inspects=inspects,
+        suspect=False,
     )
     if sparse:
-        job.row_stride, job.stride, job.kind = 8 * rows.n_columns, 8, FLOAT64
+        job.stride, job.kind = sizeof(double), FLOAT64
+        job.row_stride = rows.n_columns * sizeof(double)
     if routes.n_nodes < min(NODES_PER_ROW * rows.n_rows, INT32_MAX):
         if not sparse or rows.n_columns <= MAX_SPREAD:
             job.steps = pack(&job, worker)

@@ -9,14 +9,17 @@ from libc.math cimport NAN
 from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from fastsvm._engine.columns cimport MISSING, Column, Columns, Entry, count_below
+from fastsvm._engine.columns cimport Column, Columns, count_below
+from fastsvm._engine.hashing cimport uniform
 from fastsvm._engine.memory cimport reserve
-from fastsvm._engine.nodes cimport Costs, Node, allocate, count, grade_of, measure, offer, uniform
+from fastsvm._engine.nodes cimport Costs, Node, allocate, count, grade_of, measure, offer
+from fastsvm._engine.sorting cimport MISSING, Entry
 from fastsvm._engine.team cimport TARGET_INDEX
 
 cdef enum:
-    MAX_TRIED = 10  # categories whose every subset is tried
-    MAX_ORDERS = 16
+    MAX_TRIED = 10  # categories whose every subset is tried: 511 cuts
+    QUICKLY_TRIED = 4  # the same where prefixes would do: seven cuts cost less than a sort
+    MAX_ORDERS = 16  # classes whose order is tried, which bounds the work on each entry
     # A cut's `order` is the slot whose share sorts the groups, minus a mask of groups, or:
     SHUFFLED = -(1 << MAX_TRIED)
 
@@ -125,6 +128,7 @@ cdef void try_all(Search* search, Groups groups, int64_t* counts) noexcept nogil
 
 
 cdef bint is_heavy(const Census* census, Py_ssize_t slot) noexcept nogil:
+    """Whether the class is among the MAX_ORDERS heaviest; ties go to the first."""
     cdef Py_ssize_t other, n_heavier = 0
     for other in range(census.n_slots):
         n_heavier += census.totals[other] + (other < slot) > census.totals[slot]
@@ -142,7 +146,7 @@ cdef int search_subsets(Search* search, int64_t* stack, Worker worker) except -1
     search.trial.missing_left = False
     if census.shared.random:
         try_prefixes(search, groups, SHUFFLED, stack)
-    elif groups.size <= (<int>MAX_TRIED if census.n_slots > 2 or limited else 4):
+    elif groups.size <= (<int>MAX_TRIED if census.n_slots > 2 or limited else <int>QUICKLY_TRIED):
         try_all(search, groups, stack)
     else:
         for slot in range(census.n_slots if census.n_slots > 2 else 1):

@@ -1,7 +1,8 @@
 # Cuts of a numeric column: the rows up to a threshold go left, and missing values either way.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
+from fastsvm._engine.hashing cimport uniform
 from fastsvm._engine.nodes cimport Census, Cut, Search
 from fastsvm._engine.team cimport Worker
 
@@ -13,3 +14,9 @@ cdef enum:
 cdef int search_thresholds(Search* search, int64_t* stack, Worker worker) except -1 nogil
 # Set the node's threshold, `missing_left` and `n_left`, and the sides of its rows.
 cdef void adopt_threshold(const Census* census, const Cut* cut) noexcept nogil
+
+
+cdef inline double random_threshold(uint64_t priority, double least, double most) noexcept nogil:
+    """From `least` on, and below `most` if they differ."""
+    cdef double share = uniform(priority, 0), threshold = least * (1 - share) + most * share
+    return threshold if least <= threshold < most else least

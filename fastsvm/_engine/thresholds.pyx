@@ -9,10 +9,9 @@ whose bound beats the best cut so far are looked into.
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from fastsvm._engine.columns cimport ABOVE, MISSING, Column, Columns, Entry, count_below
-from fastsvm._engine.nodes cimport (
-    Costs, Node, Shared, count, grade_of, measure, offer, uniform,
-)
+from fastsvm._engine.columns cimport Column, Columns, count_below
+from fastsvm._engine.nodes cimport Costs, Node, Shared, count, grade_of, measure, offer
+from fastsvm._engine.sorting cimport ABOVE, MISSING, Entry
 
 cdef extern from *:
     """
@@ -91,6 +90,22 @@ cdef void try_one(const Sweep* sweep, Py_ssize_t stop, int64_t* counts) noexcept
     offer_at(sweep, stop, counts, measure(sweep.search.census, counts, counts))
 
 
+cdef inline void count_block(
+    const Sweep* sweep, const Census* census, Py_ssize_t start, Py_ssize_t stop, int64_t* counts
+) noexcept nogil:
+    """Add the rows at these positions. `census` is the sweep's own, or a copy of it."""
+    cdef const Shared* shared = census.shared
+    cdef Py_ssize_t k
+    if shared.n_outputs == 1 and shared.units == NULL and stop - start <= FEW_ROWS:
+        for k in range(start, stop):
+            counts[shared.slots[sweep.first[k * sweep.step].place]] += 1
+        counts[census.n_slots] += stop - start
+    else:
+        count(
+            sweep.search.census, sweep.first + start * sweep.step, sweep.step, stop - start, counts
+        )
+
+
 cdef int sweep_range(
     const Sweep* sweep, Py_ssize_t start, Py_ssize_t last, Py_ssize_t widest, double cost,
     int64_t* counts, int64_t* stack, Worker worker,
@@ -102,13 +117,12 @@ cdef int sweep_range(
     cdef Census census = sweep.search.census[0]  # copies, which stores to the counts cannot alias
     cdef Shared shared = census.shared[0]
     cdef Sweep own = sweep[0]
-    cdef bint plain = shared.n_outputs == 1 and shared.units == NULL
     census.shared = &shared
     cdef const Cut* best = &sweep.search.best
     cdef Py_ssize_t width = census.n_slots + 1, block, n_blocks, stop, k, _block
-    cdef Py_ssize_t starts[BATCH]
-    cdef double befores[BATCH]
-    cdef double bounds[BATCH]
+    cdef Py_ssize_t starts[BATCH]  # of the blocks that have cuts within
+    cdef double befores[BATCH]  # the cost of the rows before each
+    cdef double bounds[BATCH]  # the best grade that a cut in each may have
     cdef Costs costs
     while start < last:
         block = <Py_ssize_t>(BLOCK_SHARE * census.node.size * max(1 - best.cost / census.cost, 0))
@@ -117,14 +131,7 @@ cdef int sweep_range(
             memcpy(stack, counts, width * sizeof(int64_t))
         for _block in range(BATCH):
             stop = end_of_run(&own, min(start + block, last))
-            if plain and stop - start <= FEW_ROWS:
-                for k in range(start, stop):
-                    counts[shared.slots[own.first[k * own.step].place]] += 1
-                counts[width - 1] += stop - start
-            else:
-                count(
-                    own.search.census, own.first + start * own.step, own.step, stop - start, counts
-                )
+            count_block(&own, &census, start, stop, counts)
             starts[n_blocks], befores[n_blocks], k = start, cost, n_blocks
             n_blocks += key_at(&own, start) != key_at(&own, stop - 1)
             costs = measure(&census, counts, stack + n_blocks * width)
@@ -168,11 +175,9 @@ cdef double draw_threshold(const Census* census, const Layout* layout, Cut* cut)
     """A random threshold within the known values, or infinity if they are equal; sets `n_low`."""
     cdef double least = value_at(census, layout, 0)
     cdef double most = value_at(census, layout, layout.n_known - 1)
-    cdef double share = uniform(cut.priority, 0), threshold = least * (1 - share) + most * share
+    cdef double threshold = random_threshold(cut.priority, least, most)
     cdef Py_ssize_t high = layout.n_known - 1, middle
     cut.n_low = layout.n_known if least == most else 1
-    if not least <= threshold < most:
-        threshold = least
     while cut.n_low < high:
         middle = (cut.n_low + high) // 2
         if value_at(census, layout, middle) <= threshold:
@@ -180,6 +185,17 @@ cdef double draw_threshold(const Census* census, const Layout* layout, Cut* cut)
         else:
             high = middle
     return INFINITY if least == most else threshold
+
+
+cdef void try_random(Search* search, const Layout* layout, int64_t* counts) noexcept nogil:
+    draw_threshold(search.census, layout, &search.trial)
+    cdef Py_ssize_t n_low = search.trial.n_low
+    cdef bint upwards = n_low <= layout.n_below
+    cdef bint missing_left = (
+        layout.n_missing > 0 and n_low < layout.n_known and uniform(search.trial.priority, 1) < 0.5
+    )
+    cdef Sweep sweep = start_sweep(search, layout, upwards, missing_left, counts)
+    try_one(&sweep, n_low if upwards else layout.n_known - n_low, counts)
 
 
 cdef int search_thresholds(Search* search, int64_t* stack, Worker worker) except -1 nogil:
@@ -190,13 +206,7 @@ cdef int search_thresholds(Search* search, int64_t* stack, Worker worker) except
     cdef double cost
     cdef Py_ssize_t size
     if census.shared.random:
-        draw_threshold(census, &layout, &search.trial)
-        size = search.trial.n_low
-        missing_left = 0 < layout.n_missing and size < layout.n_known
-        missing_left &= uniform(search.trial.priority, 1) < 0.5
-        upwards = size <= layout.n_below
-        sweep = start_sweep(search, &layout, upwards, missing_left, stack)
-        try_one(&sweep, size if upwards else layout.n_known - size, stack)
+        try_random(search, &layout, stack)
         return 0
     if layout.n_missing:  # against all known values
         sweep = start_sweep(search, &layout, False, False, stack)
@@ -211,35 +221,41 @@ cdef int search_thresholds(Search* search, int64_t* stack, Worker worker) except
     return 0
 
 
+cdef double threshold_of(const Census* census, const Layout* layout, Cut cut) noexcept nogil:
+    if census.shared.random:
+        return draw_threshold(census, layout, &cut)
+    if cut.n_low == layout.n_known:
+        return INFINITY
+    cdef double below = value_at(census, layout, cut.n_low - 1)
+    cdef double above = value_at(census, layout, cut.n_low)
+    cdef double middle = below / 2 + above / 2
+    return middle if below <= middle < above else below
+
+
+cdef void set_sides(const Census* census, const Layout* layout, const Cut* cut) noexcept nogil:
+    """Send every row where the usual value goes, and then visit the entries that go elsewhere."""
+    cdef int* sides = census.shared.sides
+    cdef const Entry* entries = cut.column.entries
+    cdef bint usual_left = cut.n_low > layout.n_below
+    cdef Py_ssize_t k, first_right = layout.n_missing + cut.n_low - usual_left * layout.n_usual
+    for k in range(census.node.start, census.node.start + census.node.size):
+        sides[k] = not usual_left
+    for k in range(layout.n_missing):
+        sides[entries[k].place] = not cut.missing_left
+    if usual_left:
+        for k in range(first_right, cut.column.size):
+            sides[entries[k].place] = 1
+    else:
+        for k in range(layout.n_missing, first_right):
+            sides[entries[k].place] = 0
+
+
 cdef void adopt_threshold(const Census* census, const Cut* cut) noexcept nogil:
     cdef Node* node = census.node
     cdef Layout layout = layout_of(cut.column, node.size)
-    cdef Cut drawn = cut[0]
-    cdef double below, above
-    if census.shared.random:
-        node.threshold = draw_threshold(census, &layout, &drawn)
-    elif cut.n_low == layout.n_known:
-        node.threshold = INFINITY
-    else:
-        below = value_at(census, &layout, cut.n_low - 1)
-        above = value_at(census, &layout, cut.n_low)
-        node.threshold = below / 2 + above / 2
-        if not below <= node.threshold < above:
-            node.threshold = below
+    node.threshold = threshold_of(census, &layout, cut[0])
     node.n_left = cut.n_low + layout.n_missing * cut.missing_left
     node.missing_left = cut.missing_left
     if not layout.n_missing:
         node.missing_left = 2 * cut.left_units > census.totals[census.n_slots]
-    cdef int* sides = census.shared.sides
-    cdef bint usual_left = cut.n_low > layout.n_below
-    cdef Py_ssize_t k, first_right = layout.n_missing + cut.n_low - usual_left * layout.n_usual
-    for k in range(node.start, node.start + node.size):
-        sides[k] = not usual_left
-    for k in range(layout.n_missing):
-        sides[cut.column.entries[k].place] = not cut.missing_left
-    if usual_left:
-        for k in range(first_right, cut.column.size):
-            sides[cut.column.entries[k].place] = 1
-    else:
-        for k in range(layout.n_missing, first_right):
-            sides[cut.column.entries[k].place] = 0
+    set_sides(census, &layout, cut)

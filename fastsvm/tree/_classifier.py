@@ -7,11 +7,17 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.metadata_routing import UNUSED
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm._categories import apply_categories, learn_categories
 from fastsvm._control import RunControl, all_or_nothing, warn_unconverged
-from fastsvm._input import as_classes, as_column, as_weights, class_weights, encode_labels
+from fastsvm._input import (
+    as_classes,
+    as_column,
+    as_weights,
+    class_weights,
+    encode_labels,
+    require_fitted,
+)
 from fastsvm._parameters import check_parameters, store_parameters
 from fastsvm._resources import threads_for
 from fastsvm._sparse import dense
@@ -21,8 +27,8 @@ from fastsvm.tree._plan import RULES, make_plan
 from fastsvm.tree._pruning import prune, pruning_path
 from fastsvm.tree._tree import Tree
 
-MAX_CLASSES = 2**16
-CYCLES_PER_ENTRY = 100
+MAX_CLASSES = 2**16  # labels are kept in two bytes
+CYCLES_PER_ENTRY = 100  # of X, over a whole fit
 
 
 class DecisionTreeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
@@ -145,32 +151,33 @@ class DecisionTreeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
         return list(classes), np.array(labels, np.uint16)
 
     def _weigh(self, weights: Floats, classes: list[Array], labels: Array) -> Floats:
-        given, factors = self.class_weight, 1.0
-        if isinstance(given, str):
-            given = [given] * len(classes)
-        elif isinstance(given, Mapping):
-            given = [given]
-        if given is not None:
-            if len(given) != len(classes) or not all(
-                isinstance(own, Mapping) or own == "balanced" for own in given
-            ):
-                raise ValueError(
-                    f"class_weight must have a dict for each of {len(classes)} outputs."
-                )
-            for own, names, places in zip(given, classes, labels, strict=True):
-                totals: Array = np.bincount(places, weights, len(names))
-                factors = factors * class_weights(own, names, totals).take(places)
+        """The rows' weights times the factors of their classes in every output."""
+        if self.class_weight is None:
+            return weights
+        weighted = weights
         with np.errstate(over="ignore", invalid="ignore"):
-            weights = weights if given is None else weights * factors
-            if not 0 < weights.sum() < np.inf:
+            for own, names, places in zip(
+                self._class_weights(len(classes)), classes, labels, strict=True
+            ):
+                totals: Array = np.bincount(places, weights, len(names))
+                weighted = weighted * class_weights(own, names, totals).take(places)
+            if not 0 < weighted.sum() < np.inf:
                 raise ValueError("sample_weight times class_weight needs a positive, finite sum.")
-        return weights
+        return weighted
+
+    def _class_weights(self, n_outputs: int) -> list[Any]:
+        if isinstance(self.class_weight, str):
+            return [self.class_weight] * n_outputs
+        given = [self.class_weight] if isinstance(self.class_weight, Mapping) else self.class_weight
+        sound = all(isinstance(own, Mapping) or own == "balanced" for own in given)
+        if not sound or len(given) != n_outputs:
+            raise ValueError(f"class_weight must have a dict for each of {n_outputs} outputs.")
+        return given
 
     @property
     def tree_(self) -> Tree:
         """The nodes, as arrays."""
-        if "_nodes" not in vars(self):
-            check_is_fitted(self, "_nodes")
+        require_fitted(self, "_nodes")
         return Tree(self._nodes)
 
     @property

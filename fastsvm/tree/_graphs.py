@@ -4,78 +4,93 @@ import colorsys
 import html
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastsvm.tree._classifier import DecisionTreeClassifier
-from fastsvm.tree._tree import LEAF
 from fastsvm.tree._wording import Wording, printable
 
 MOST_CATEGORIES = 12  # in one box
 HIDDEN = "#C0C0C0"
+FIRST_HUE, SATURATION, BRIGHTNESS = 25, 0.75, 0.9  # scikit-learn's colours
+ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 
 class Boxes:
     """The text and colour of each node, given the options that both kinds of drawing take."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, function: str, options: dict[str, Any]) -> None:
         self.options = options
-        self.words = Wording(options, "x[{}]", lambda x: str(round(x, options["precision"])))
+        self.words = Wording(
+            function, options, "x[{}]", lambda x: str(round(x, options["precision"]))
+        )
         self.tree = self.words.tree
         limit = options["max_depth"]
         self.nodes = list(self.tree.walk(None if limit is None else limit + 1))
         self.hidden = {node for node, _, depth in self.nodes if limit is not None and depth > limit}
-        self.most_impure = self.tree.impurity.max() or 1
+        self._most_impure = self.tree.impurity.max() or 1
+        self._values = self._tabulate_values([node for node, _, _ in self.nodes])
+
+    def _tabulate_values(self, nodes: list[int]) -> dict[int, list[Any]]:
+        """Each class's share or weight. A node's weights are integers if all of them can be."""
+        values, proportion = self.tree.value[nodes], self.options["proportion"]
+        if not proportion:
+            values *= self.tree.weighted_n_node_samples[nodes, None, None]
+        values = values.round(self.options["precision"])
+        whole = ((values % 1 == 0) & (values < 2**53)).all(axis=(1, 2)) & (not proportion)
+        shown = values.astype(object)
+        shown[whole] = values[whole].astype(int)
+        shown = shown[:, 0] if self.tree.n_outputs == 1 else shown
+        return dict(zip(nodes, shown.tolist(), strict=True))
 
     def lines(self, node: int) -> list[str]:
-        tree, words, options = self.tree, self.words, self.options
+        options, words, lines = self.options, self.words, []
         titled = options["label"] == "all" or (options["label"] == "root" and node == 0)
-        lines = [("node " * titled) + f"#{node}"] if options["node_ids"] else []
-        if tree.children_left[node] != LEAF:
-            condition = words.condition(node, tree.children_left[node])
-            lines.append(words.phrase(tree.feature[node], condition, MOST_CATEGORIES))
-        facts: dict[str, Any] = {}
+        if options["node_ids"]:
+            lines.append(f"node #{node}" if titled else f"#{node}")
+        if not words.is_leaf(node):
+            left = self.tree.children_left.item(node)
+            lines.append(words.phrase(*words.condition(node, left), MOST_CATEGORIES))
+        facts = self._facts(node)
+        return lines + [f"{name} = {fact}" if titled else str(fact) for name, fact in facts]
+
+    def _facts(self, node: int) -> Iterator[tuple[str, Any]]:
+        tree, options = self.tree, self.options
         if options["impurity"]:
             criterion = options["decision_tree"].criterion.replace("gain_ratio", "entropy")
-            facts[criterion] = words.number(tree.impurity[node])
-        facts["samples"], value = tree.n_node_samples[node], tree.value[node]
+            yield criterion, self.words.number(tree.impurity.item(node))
+        samples = tree.n_node_samples.item(node)
         if options["proportion"]:
-            facts["samples"] = f"{100 * facts['samples'] / tree.n_node_samples[0]:.1f}%"
-        else:
-            value = value * tree.weighted_n_node_samples[node]
-        value = value.round(options["precision"])
-        if not options["proportion"] and (value % 1 == 0).all() and value.max() < 2**53:
-            value = value.astype(int)
-        facts["value"] = (value[0] if len(value) == 1 else value).tolist()
-        if options["class_names"] is True and len(value) == 1:
-            facts["class"] = f"y[{tree.value[node].argmax()}]"
-        elif np.ndim(options["class_names"]):
-            facts["class"] = words.label(node)
-        return lines + [f"{name} = {fact}" if titled else str(fact) for name, fact in facts.items()]
+            samples = f"{100 * samples / tree.n_node_samples.item(0):.1f}%"
+        yield "samples", samples
+        yield "value", self._values[node]
+        if options["class_names"] is True and tree.n_outputs == 1:
+            yield "class", f"y[{tree.value[node].argmax()}]"
+        elif not isinstance(options["class_names"], bool | np.bool_ | None):
+            yield "class", self.words.label(node)
 
     def colour(self, node: int) -> str:
         """The leading class's hue, paler as its lead shrinks; for several outputs, by purity."""
         if node in self.hidden:
             return HIDDEN
-        shares, hue = self.tree.value[node, 0], 25.0
+        shares, hue = self.tree.value[node, 0].tolist(), float(FIRST_HUE)
         if self.tree.n_outputs == 1:
-            second, first = np.sort(shares)[-2:]
-            hue += 360 / len(shares) * shares.argmax()
+            *_, second, first = sorted(shares)
+            hue += 360 / len(shares) * shares.index(first)
             strength = (first - second) / (1 - second)
         else:
-            strength = 1 - self.tree.impurity[node] / self.most_impure
-        full = colorsys.hsv_to_rgb(int(hue) / 360 % 1, 0.75, 0.9)
-        mixed = (round(strength * int(255 * part) + (1 - strength) * 255) for part in full)
+            strength = 1 - self.tree.impurity[node] / self._most_impure
+        full = colorsys.hsv_to_rgb(int(hue) / 360 % 1, SATURATION, BRIGHTNESS)
+        mixed = [round(strength * int(255 * part) + (1 - strength) * 255) for part in full]
         return "#" + bytes(mixed).hex()
 
 
 def _quoted(*lines: str) -> str:
     """A DOT string that shows the lines as they are."""
-    table = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
-    return '"' + "\\n".join(line.translate(table) for line in lines) + '"'
+    return '"' + "\\n".join([line.translate(ESCAPES) for line in lines]) + '"'
 
 
 def _marked_up(*lines: str) -> str:
@@ -84,6 +99,44 @@ def _marked_up(*lines: str) -> str:
         html.escape(line).replace("\\", "\\\\").replace(" &lt;= ", " &le; ") for line in lines
     )
     return "<" + "<br/>".join(escaped) + ">"
+
+
+def _settings(options: dict[str, Any]) -> Iterator[str]:
+    """The DOT statements that hold for the whole graph."""
+    font = f"fontname={_quoted(printable(options['fontname']))}"
+    styles = ", ".join(style for style in ("filled", "rounded") if options[style])
+    style = f', style="{styles}", color="black"' if styles else ""
+    yield f"node [shape=box{style}, {font}]"
+    if options["leaves_parallel"]:
+        yield "graph [ranksep=equally, splines=polyline]"
+    yield f"edge [{font}]"
+    if options["rotate"]:
+        yield "rankdir=LR"
+
+
+def _nodes_and_edges(boxes: Boxes) -> Iterator[str]:
+    options = boxes.options
+    write = _marked_up if options["special_characters"] else _quoted
+    for node, parent, _ in boxes.nodes:
+        hidden = node in boxes.hidden
+        text = _quoted("(...)") if hidden else write(*boxes.lines(node))
+        fill = f', fillcolor="{boxes.colour(node)}"' if options["filled"] else ""
+        yield f"{node} [label={text}{fill}]"
+        if parent == 0 and not hidden:
+            left = node == boxes.tree.children_left[0]
+            angle = 45 if left != bool(options["rotate"]) else -45
+            yield f'0 -> {node} [labeldistance=2.5, labelangle={angle}, headlabel="{left}"]'
+        elif parent >= 0:
+            yield f"{parent} -> {node}"
+
+
+def _ranks(boxes: Boxes) -> list[str]:
+    """The statements that line up all the leaves, and the other nodes by depth."""
+    ranks = defaultdict(list)
+    for node, _, depth in boxes.nodes:
+        is_last = node in boxes.hidden or boxes.words.is_leaf(node)
+        ranks["leaves" if is_last else str(depth)].append(str(node))
+    return [f"{{rank=same ; {'; '.join(ranks[rank])}}}" for rank in sorted(ranks)]
 
 
 def export_graphviz(
@@ -109,31 +162,10 @@ def export_graphviz(
 
     It is written to `out_file`, a path or an open file, or returned if that is None.
     """
-    boxes = Boxes(dict(locals()))
-    font = f"fontname={_quoted(printable(fontname))}"
-    style = ", ".join(["filled"] * bool(filled) + ["rounded"] * bool(rounded))
-    style = f', style="{style}", color="black"' if style else ""
-    statements = [f"node [shape=box{style}, {font}]"]
-    statements += ["graph [ranksep=equally, splines=polyline]"] * bool(leaves_parallel)
-    statements += [f"edge [{font}]"] + ["rankdir=LR"] * bool(rotate)
-    ranks, write = defaultdict(list), _marked_up if special_characters else _quoted
-    for node, parent, depth in boxes.nodes:
-        hidden = node in boxes.hidden
-        text = _quoted("(...)") if hidden else write(*boxes.lines(node))
-        fill = f', fillcolor="{boxes.colour(node)}"' if filled else ""
-        statements.append(f"{node} [label={text}{fill}]")
-        if parent == 0 and not hidden:
-            left = node == boxes.tree.children_left[0]
-            angle = 45 if left != bool(rotate) else -45
-            statements.append(
-                f'0 -> {node} [labeldistance=2.5, labelangle={angle}, headlabel="{left}"]'
-            )
-        elif parent >= 0:
-            statements.append(f"{parent} -> {node}")
-        is_leaf = hidden or boxes.tree.children_left[node] == LEAF
-        ranks["leaves" if is_leaf else str(depth)].append(str(node))
+    boxes = Boxes("export_graphviz", dict(locals()))
+    statements = [*_settings(boxes.options), *_nodes_and_edges(boxes)]
     if leaves_parallel:
-        statements += [f"{{rank=same ; {'; '.join(ranks[rank])}}}" for rank in sorted(ranks)]
+        statements += _ranks(boxes)
     graph = "digraph Tree {\n" + "".join(f"{statement} ;\n" for statement in statements) + "}"
     if out_file is None:
         return graph
@@ -142,6 +174,50 @@ def export_graphviz(
     else:
         out_file.write(graph)
     return None
+
+
+def _lay_out(boxes: Boxes) -> tuple[dict[int, float], int]:
+    """Each node's place across, midway between its children; and the number of leaves."""
+    parents = {parent for _, parent, _ in boxes.nodes}
+    leaves = [node for node, _, _ in boxes.nodes if node not in parents]
+    across = {node: float(place) for place, node in enumerate(leaves)}
+    for node, parent, _ in reversed(boxes.nodes):
+        across[parent] = across.get(parent, 0) + across[node] / 2
+    return across, len(leaves)
+
+
+def _draw(boxes: Boxes, across: dict[int, float], ax: Any) -> list[Any]:
+    """The boxes, each with an arrow from its parent's."""
+    options, drawn = boxes.options, dict[int, Any]()
+    for node, parent, depth in boxes.nodes:
+        place = origin = across[node], depth
+        arrow = None
+        if parent >= 0:
+            origin = across[parent], depth - 1
+            arrow = {"arrowstyle": "<-", "patchB": drawn[parent].get_bbox_patch()}
+        face = boxes.colour(node) if options["filled"] else ax.get_facecolor()
+        drawn[node] = ax.annotate(
+            "(...)" if node in boxes.hidden else "\n".join(boxes.lines(node)),
+            origin,
+            place,
+            arrowprops=arrow,
+            bbox={"boxstyle": "round" if options["rounded"] else "square", "facecolor": face},
+            ha="center",
+            va="center",
+            fontsize=options["fontsize"],
+            parse_math=False,
+        )
+    return list(drawn.values())
+
+
+def _fit_text(drawn: list[Any], room: Any) -> None:
+    """Size the text so that the largest box fills most of its `room`."""
+    from matplotlib.text import Text
+
+    needed = np.max([Text.get_window_extent(box).size for box in drawn], axis=0)
+    size = 0.8 * drawn[0].get_fontsize() * (room / needed).min()
+    for box in drawn:
+        box.set_fontsize(max(size, 1))
 
 
 def plot_tree(
@@ -165,47 +241,22 @@ def plot_tree(
     Rows that meet a box's condition go left. Returns the boxes, whose text is sized to fit
     unless `fontsize` is given, and then the words on the root's two branches.
     """
-    boxes = Boxes(dict(locals()))
+    boxes = Boxes("plot_tree", dict(locals()))
     if ax is None:
         import matplotlib.pyplot as plt
 
         ax = plt.gca()
-    parents = {parent for _, parent, _ in boxes.nodes}
-    leaves = [node for node, _, _ in boxes.nodes if node not in parents]
-    across = {node: float(place) for place, node in enumerate(leaves)}
-    for node, parent, _ in reversed(boxes.nodes):
-        across[parent] = across.get(parent, 0) + across[node] / 2
+    across, n_leaves = _lay_out(boxes)
     n_levels = 1 + max(depth for _, _, depth in boxes.nodes)
     ax.clear()
-    ax.set(xlim=(-0.5, len(leaves) - 0.5), ylim=(n_levels - 0.5, -0.5))
+    ax.set(xlim=(-0.5, n_leaves - 0.5), ylim=(n_levels - 0.5, -0.5))
     ax.set_axis_off()
-    drawn: dict[int, Any] = {}
-    for node, parent, depth in boxes.nodes:
-        face = boxes.colour(node) if filled else ax.get_facecolor()
-        drawn[node] = ax.annotate(
-            "(...)" if node in boxes.hidden else "\n".join(boxes.lines(node)),
-            (across[parent], depth - 1) if depth else (across[node], depth),
-            (across[node], depth),
-            arrowprops={"arrowstyle": "<-", "patchB": drawn[parent].get_bbox_patch()}
-            if depth
-            else None,
-            bbox={"boxstyle": "round" if rounded else "square", "facecolor": face},
-            ha="center",
-            va="center",
-            fontsize=fontsize,
-            parse_math=False,
-        )
+    drawn = _draw(boxes, across, ax)
     if fontsize is None:
-        from matplotlib.text import Text
-
-        room = ax.get_window_extent().size / (len(leaves), n_levels)
-        needed = np.max([Text.get_window_extent(box).size for box in drawn.values()], axis=0)
-        size = 0.8 * drawn[0].get_fontsize() * (room / needed).min()
-        for box in drawn.values():
-            box.set_fontsize(max(size, 1))
+        _fit_text(drawn, ax.get_window_extent().size / (n_leaves, n_levels))
     sides = [node for node, parent, _ in boxes.nodes if parent == 0]
     answers = [
         ax.text((across[0] + across[node]) / 2, 0.5, text, ha=side, size=drawn[0].get_fontsize())
         for node, text, side in zip(sides, ("True  ", "  False"), ("right", "left"), strict=False)
     ]
-    return [*drawn.values(), *answers]
+    return drawn + answers

@@ -5,14 +5,18 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from fastsvm._blocks import row_blocks
 from fastsvm._core import Rows, Team
+from fastsvm._scores import all_finite
 from fastsvm._trees import Bud, Growth
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.tree._plan import Plan
 from fastsvm.tree._tree import INFINITY_MESSAGE
 
-JOBS_PER_THREAD = 4
+JOBS_PER_THREAD = 4  # subtrees differ in work, so that fewer would leave threads idle
+SAMPLE_ROWS = 16
 
 
 def grow(
@@ -22,7 +26,8 @@ def grow(
     rows = None if weights.min() > 0 else np.flatnonzero(weights).astype(np.intc)
     plain = np.count_nonzero(weights == 1) == len(weights if rows is None else rows)
     whole = plain or bool(weights.sum() < 2**52 and (weights == np.rint(weights)).all())
-    growth = Growth(Rows(X), labels, n_classes, None if plain else weights, whole, plan)
+    given, on_demand = None if plain else weights, _reads_on_demand(X, plan)
+    growth = Growth(Rows(X), labels, n_classes, given, plan, whole=whole, on_demand=on_demand)
     try:
         buds = team.run(lambda worker: growth.plant(rows, plan.seed, worker))
     except OverflowError:
@@ -32,6 +37,20 @@ def grow(
     elif buds:
         _everywhere(buds, team)
     return growth.harvest()
+
+
+def _reads_on_demand(X: Matrix, plan: Plan) -> bool:
+    """Whether each node should read the columns that it draws, which gives the same tree.
+
+    Sorted columns leave out their usual values, so what counts is how many values differ.
+    Infinity is left for sorting to refuse.
+    """
+    if not plan.few_drawn or sp.issparse(X):
+        return False
+    sample = X[:: 1 + len(X) // SAMPLE_ROWS]
+    if np.count_nonzero(sample[1:] != sample[:-1]) < plan.least_columns * (len(sample) - 1):
+        return False
+    return all_finite(X) or not any(np.isinf(X[block]).any() for block in row_blocks(X.shape))
 
 
 def _everywhere(buds: list[Bud], team: Team) -> None:

@@ -27,6 +27,9 @@ RULES = {
     "monotonic_cst": rules.NONE | rules.ARRAY,
     "splitter": rules.one_of("best", "random"),
 }
+# By splitter: with this many columns for each that a node draws, it is faster to read those afresh
+# than to keep all sorted. Timed on 30,000 generated rows of 96 columns.
+COLUMNS_PER_DRAW = {"best": 6, "random": 3}
 
 
 class Plan(NamedTuple):
@@ -36,12 +39,17 @@ class Plan(NamedTuple):
     max_depth: int
     max_leaves: int | None
     max_features: int
+    least_columns: int  # that must vary, for reading on demand to pay
     min_split: int
     min_leaf: int
     min_leaf_weight: float
     min_decrease: float  # of weight times impurity
     categorical: Array  # by column
     monotonic: Array  # by column: which way the first class's share may move
+
+    @property
+    def few_drawn(self) -> bool:
+        return len(self.categorical) >= self.least_columns
 
 
 def make_plan(model: Any, n_rows: int, weight: float, n_classes: list[int]) -> Plan:
@@ -52,19 +60,21 @@ def make_plan(model: Any, n_rows: int, weight: float, n_classes: list[int]) -> P
     categorical = np.zeros(model.n_features_in_, np.uint8)
     categorical[list(model.categories_)] = 1
     seed: Any = model.random_state or 0
+    max_features = _max_features(model.max_features, len(categorical))
     return Plan(
-        model.criterion,
-        model.splitter == "random",
-        int(seed if isinstance(seed, Integral) else seed.randint(2**31)) % 2**64,
-        min(model.max_depth or n_rows, n_rows),
-        model.max_leaf_nodes,
-        _max_features(model.max_features, len(categorical)),
-        max(rows(model.min_samples_split), 2 * rows(model.min_samples_leaf)),
-        rows(model.min_samples_leaf),
-        model.min_weight_fraction_leaf * weight,
-        model.min_impurity_decrease * weight,
-        categorical,
-        _monotonic(model.monotonic_cst, categorical, n_classes),
+        criterion=model.criterion,
+        random=model.splitter == "random",
+        seed=int(seed if isinstance(seed, Integral) else seed.randint(2**31)) % 2**64,
+        max_depth=min(model.max_depth or n_rows, n_rows),
+        max_leaves=model.max_leaf_nodes,
+        max_features=max_features,
+        least_columns=COLUMNS_PER_DRAW[model.splitter] * max_features,
+        min_split=max(rows(model.min_samples_split), 2 * rows(model.min_samples_leaf)),
+        min_leaf=rows(model.min_samples_leaf),
+        min_leaf_weight=model.min_weight_fraction_leaf * weight,
+        min_decrease=model.min_impurity_decrease * weight,
+        categorical=categorical,
+        monotonic=_monotonic(model.monotonic_cst, categorical, n_classes),
     )
 
 

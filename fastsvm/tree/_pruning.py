@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from fastsvm._trees import LEAF, UNDEFINED
 from fastsvm._typing import Floats
-from fastsvm.tree._tree import LEAF, UNDEFINED, Tree
+from fastsvm.tree._tree import Tree
 
 Block = tuple[float, int, float, int]  # -α, its top node, its decrease, and its number of cuts
 
@@ -22,7 +23,7 @@ def _blocks(tree: Tree) -> list[Block]:
     heaps: dict[int, list[Block]] = {}
     for node in tree.inner_nodes()[::-1].tolist():
         heap, other = heaps.pop(left[node], []), heaps.pop(right[node], [])
-        if len(heap) < len(other):
+        if len(heap) < len(other):  # moving the smaller keeps the work near n log n
             heap, other = other, heap
         for block in other:
             heapq.heappush(heap, block)
@@ -53,7 +54,8 @@ def prune(tree: Tree, alpha: float) -> dict[str, Any]:
     numbers[kept] = np.arange(len(kept))
     sizes = np.diff(tree.category_starts)
     listed = np.zeros(tree.node_count, bool)
-    listed[kept] = inner = inner[kept]
+    inner = inner[kept]
+    listed[kept] = inner
     return vars(tree) | {
         "children_left": np.where(inner, numbers[tree.children_left[kept]], LEAF),
         "children_right": np.where(inner, numbers[tree.children_right[kept]], LEAF),

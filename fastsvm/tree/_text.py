@@ -1,12 +1,10 @@
 """A tree as an outline, or as if-then rules."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from fastsvm.tree._classifier import DecisionTreeClassifier
-from fastsvm.tree._tree import LEAF
 from fastsvm.tree._wording import Condition, Wording
 
 
@@ -21,28 +19,25 @@ def export_text(
     show_weights: bool = False,
 ) -> str:
     """The tree as an indented outline, in scikit-learn's format."""
-    words = Wording(locals(), "feature_{}", lambda number: f"{number:.{decimals}f}")
+    words = Wording("export_text", locals(), "feature_{}", lambda x: f"{x:.{decimals}f}")
     tree, lines = words.tree, []
-    heights = np.ones(tree.node_count, int)
-    for node in tree.inner_nodes()[::-1]:
-        heights[node] += max(heights[tree.children_left[node]], heights[tree.children_right[node]])
-
-    def write(depth: int, text: str) -> None:
-        lines.append(("|" + " " * spacing) * depth + "|" + "-" * spacing + f" {text}\n")
-
+    indent, branch = "|" + " " * spacing, "|" + "-" * spacing
     for node, parent, depth in tree.walk(None if max_depth is None else max_depth + 1):
         if parent >= 0:
-            condition = words.condition(parent, node)
-            text = words.phrase(tree.feature[parent], condition)
-            if np.isfinite(condition.low):  # aligned with its sibling's "<="
+            column, condition = words.condition(parent, node)
+            text = words.phrase(column, condition)
+            if math.isfinite(condition.low):  # aligned with its sibling's "<="
                 text = " >  ".join(text.rsplit(" > ", 1))
-            write(depth - 1, text)
-        if tree.children_left[node] == LEAF:
-            weights = tree.value[node].ravel() * tree.weighted_n_node_samples[node]
-            shown = f"weights: [{', '.join(map(words.number, weights))}] " if show_weights else ""
-            write(depth, f"{shown}class: {words.label(node)}")
+            lines.append(f"{indent * (depth - 1)}{branch} {text}\n")
+        if words.is_leaf(node):
+            text = f"class: {words.label(node)}"
+            if show_weights:
+                weights = tree.value[node].ravel() * tree.weighted_n_node_samples[node]
+                text = f"weights: [{', '.join(map(words.number, weights))}] {text}"
+            lines.append(f"{indent * depth}{branch} {text}\n")
         elif max_depth is not None and depth > max_depth:
-            write(depth, f"truncated branch of depth {heights[node]}")
+            height = 1 + max(below for _, _, below in tree.walk(top=node))
+            lines.append(f"{indent * depth}{branch} truncated branch of depth {height}\n")
     return "".join(lines)
 
 
@@ -59,24 +54,19 @@ def export_rules(
     A rule has one condition for each column that it uses. It ends with its class's share of the
     leaf's weight, and the leaf's training rows. Nodes at `max_depth` count as leaves.
     """
-    words = Wording(locals(), "feature_{}", lambda number: f"{number:.{digits}g}")
+    words = Wording("export_rules", locals(), "feature_{}", lambda x: f"{x:.{digits}g}")
     tree, lines = words.tree, []
-    path: list[tuple[int, Any]] = []  # each cut's column, and what it replaced in `asked`
-    asked: dict[int, tuple[Condition, str]] = {}
+    path: list[dict[int, tuple[Condition, str]]] = [{}]  # by depth: what is asked of each column
     for node, parent, depth in tree.walk(max_depth):
-        while path and len(path) >= depth:
-            column, asked[column] = path.pop()
-            if asked[column] is None:
-                del asked[column]
         if parent >= 0:
-            column, condition = int(tree.feature[parent]), words.condition(parent, node)
-            path.append((column, asked.get(column)))
+            asked = path[depth - 1]
+            column, condition = words.condition(parent, node)
             if column in asked:
                 condition &= asked[column][0]
-            asked[column] = condition, words.phrase(column, condition)
-        if tree.children_left[node] == LEAF or depth == max_depth:
-            premise = " and ".join(text for _, text in asked.values()) or "true"
-            shares = ", ".join(f"{100 * share:.4g}%" for share in tree.value[node].max(axis=1))
+            path[depth:] = [asked | {column: (condition, words.phrase(column, condition))}]
+        if words.is_leaf(node) or depth == max_depth:
+            premise = " and ".join(text for _, text in path[depth].values()) or "true"
+            shares = ", ".join(f"{100 * max(own):.4g}%" for own in tree.value[node].tolist())
             rows = tree.n_node_samples[node]
             lines.append(f"if {premise} then {words.label(node)} ({shares} of {rows})\n")
     return "".join(lines)

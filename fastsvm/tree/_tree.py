@@ -11,10 +11,11 @@ from fastsvm import _trees
 from fastsvm._core import Rows, Team
 from fastsvm._input import as_matrix
 from fastsvm._resources import threads_for
+from fastsvm._trees import LEAF
 from fastsvm._typing import Array, Floats, Matrix
 
-LEAF = -1
-UNDEFINED = -2
+CYCLES_PER_STEP, CYCLES_PER_SPARSE_ENTRY = 10, 4
+LONG_PATH = 100  # few rows go further down a deeper tree
 INFINITY_MESSAGE = "Input X contains infinity; a missing value is NaN."
 
 
@@ -69,14 +70,14 @@ class Tree:
 
     def apply(self, X: Matrix) -> Array:
         """The leaf of each row of a numeric array or a sparse matrix."""
-        return self.leaves(
-            as_matrix(X, BaseEstimator(), reset=True, finite=False), None, check=False
-        )
+        X = as_matrix(X, BaseEstimator(), reset=True, finite=False)
+        return self.leaves(X, n_jobs=None, check=False)
 
     def leaves(self, X: Matrix, n_jobs: int | None, *, check: bool) -> Array:
         """As `apply`, for a matrix from `as_matrix`. `check` refuses infinity."""
         sparse = sp.issparse(X)
-        cycles = X.shape[0] * 10 * min(self.max_depth, 100) + X.size * (4 if sparse else check)
+        cycles = X.shape[0] * CYCLES_PER_STEP * min(self.max_depth, LONG_PATH)
+        cycles += X.size * (CYCLES_PER_SPARSE_ENTRY if sparse else check)
         with Team(threads_for(cycles, n_jobs)) as team:
             leaves, suspect = _trees.find_leaves(self, Rows(X), check, team.workers[0])
         if suspect and np.isinf(X.data if sparse else X).any():
@@ -120,14 +121,14 @@ class Tree:
         totals = np.bincount(self.feature[inner], self.decreases()[inner], self.n_features) * 1.0
         return totals / totals.sum() if normalize and totals.any() else totals
 
-    def walk(self, max_depth: int | None = None) -> Iterator[tuple[int, int, int]]:
-        """Each node down to `max_depth` with its parent and depth, left sides first."""
-        stack = [(0, -1, 0)]
+    def walk(self, max_depth: int | None = None, top: int = 0) -> Iterator[tuple[int, int, int]]:
+        """Each node from `top` down to `max_depth` with its parent and depth, left sides first."""
+        stack = [(top, -1, 0)]
         while stack:
             node, _, depth = item = stack.pop()
             yield item
-            if self.children_left[node] != LEAF and (max_depth is None or depth < max_depth):
-                for child in (self.children_right[node], self.children_left[node]):
-                    if child <= node:
-                        raise ValueError("tree_ is not a valid tree: a child precedes its parent.")
-                    stack.append((int(child), node, depth + 1))
+            left, right = self.children_left.item(node), self.children_right.item(node)
+            if left != LEAF and (max_depth is None or depth < max_depth):
+                if left <= node or right <= node:
+                    raise ValueError("tree_ is not a valid tree: a child precedes its parent.")
+                stack += (right, node, depth + 1), (left, node, depth + 1)

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm._categories import column_names
+from fastsvm._trees import LEAF
 from fastsvm.tree._classifier import DecisionTreeClassifier
 
 RULES = {
@@ -27,78 +27,83 @@ RULES = {
 class Condition(NamedTuple):
     """What one or more cuts on a column ask of a row."""
 
+    missing: bool  # whether a missing value meets it
+    saw_missing: bool  # whether that is worth saying
     low: float = -math.inf  # the value is above this
     high: float = math.inf  # and at most this
     among: frozenset[int] | None = None
     outside: frozenset[int] = frozenset()
-    missing: bool = True  # whether a missing value meets it
-    saw_missing: bool = False  # whether that is worth saying
 
     def __and__(self, other: "Condition") -> "Condition":
         sets = [among for among in (self.among, other.among) if among is not None]
         return Condition(
-            max(self.low, other.low),
-            min(self.high, other.high),
-            frozenset.intersection(*sets) if sets else None,
-            self.outside | other.outside,
-            self.missing and other.missing,
-            self.saw_missing or other.saw_missing,
+            missing=self.missing and other.missing,
+            saw_missing=self.saw_missing or other.saw_missing,
+            low=max(self.low, other.low),
+            high=min(self.high, other.high),
+            among=frozenset.intersection(*sets) if sets else None,
+            outside=self.outside | other.outside,
         )
 
 
 def printable(text: Any) -> str:
     """On one line, with escapes for control characters."""
-    text = str(text)
-    if text.isprintable():
-        return str(text)
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    line = str(text)
+    if line.isprintable():
+        return line
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
 
 
 class Wording:
-    """Checks an export function's `arguments`, and names the tree's columns, cuts and classes."""
+    """Checks the `arguments` of an export `function`, and names columns, cuts and classes.
 
-    def __init__(self, arguments: dict[str, Any], unnamed: str, number: Callable[[float], str]):
+    `unnamed` is the pattern for columns without names, and `number` writes a threshold.
+    """
+
+    def __init__(
+        self, function: str, arguments: dict[str, Any], unnamed: str, number: Callable[[float], str]
+    ) -> None:
         model = arguments["decision_tree"]
         if not isinstance(model, DecisionTreeClassifier):
             raise TypeError(f"Expected a fastsvm DecisionTreeClassifier, got {model!r}.")
-        check_is_fitted(model, "_nodes")
-        for name, rule in RULES.items():
-            if name in arguments and not rule.allows(arguments[name]):
-                raise rules.ParameterError(
-                    f"The {name!r} parameter must be {rule.wording}. Got {arguments[name]!r}."
-                )
         self.tree, self.categories, self.number = model.tree_, model.categories_, number
+        rules.check_options(function, RULES, **arguments)
         self.names = column_names(model, arguments["feature_names"], unnamed)
-        self.classes: Sequence[Any] = model.classes_ if model.n_outputs_ > 1 else [model.classes_]
+        classes = model.classes_ if model.n_outputs_ > 1 else [model.classes_]
         given = arguments["class_names"]
         if np.ndim(given) and model.n_outputs_ == 1:
             if len(given) != model.n_classes_:
                 raise ValueError(
                     f"class_names has {len(given)} names for {model.n_classes_} classes."
                 )
-            self.classes = [list(given)]
+            classes = [given]
+        self._classes = [list(map(printable, own)) for own in classes]
+
+    def is_leaf(self, node: int) -> bool:
+        return bool(self.tree.children_left.item(node) == LEAF)
 
     def label(self, node: int) -> str:
         """The class that a node predicts, for each output."""
-        winners = self.tree.value[node].argmax(axis=1)
-        return ", ".join(printable(own[k]) for own, k in zip(self.classes, winners, strict=True))
+        winners = self.tree.value[node].argmax(axis=1).tolist()
+        return ", ".join(map(list.__getitem__, self._classes, winners))
 
-    def condition(self, node: int, child: int) -> Condition:
+    def condition(self, node: int, child: int) -> tuple[int, Condition]:
+        """The column that a node cuts, and what that asks of the rows that go to `child`."""
         tree = self.tree
-        left, threshold = child == tree.children_left[node], float(tree.threshold[node])
-        gaps = Condition(
-            missing=bool(tree.missing_go_to_left[node] == left),
-            saw_missing=bool(tree.saw_missing[node]),
-        )
+        column, threshold = tree.feature.item(node), tree.threshold.item(node)
+        left = child == tree.children_left.item(node)
+        gaps = tree.missing_go_to_left.item(node) == left, bool(tree.saw_missing.item(node))
         if math.isnan(threshold):
             listed = frozenset(tree.left_categories(node).tolist())
-            return gaps._replace(among=listed) if left else gaps._replace(outside=listed)
-        return gaps._replace(high=threshold) if left else gaps._replace(low=threshold)
+            among, outside = (listed, frozenset()) if left else (None, listed)
+            return column, Condition(*gaps, among=among, outside=outside)
+        low, high = (-math.inf, threshold) if left else (threshold, math.inf)
+        return column, Condition(*gaps, low, high)
 
     def phrase(self, column: int, condition: Condition, most: int | None = None) -> str:
         """The condition in words, listing at `most` so many categories."""
-        name, (low, high, among, outside, missing, saw_missing) = self.names[column], condition
-        name = printable(name)
+        name = printable(self.names[column])
+        missing, saw_missing, low, high, among, outside = condition
         if low >= high or (among is not None and among <= outside):
             return f"{name} is missing"
         if among is not None:
