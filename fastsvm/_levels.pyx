@@ -1,5 +1,6 @@
 """Number the distinct objects in an array, such as the strings of a column."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.string cimport memset
 
@@ -11,6 +12,7 @@ import numpy as np
 
 cdef enum:
     RECENT = 512  # slots, which take 8 KB of the first-level cache
+    ROWS_PER_SIGNAL = 1 << 16
 
 
 def number_objects(values):
@@ -38,4 +40,6 @@ def number_objects(values):
                 place = places[value] = len(places)
             recent[slot], recent_places[slot] = item, place
         out[row] = recent_places[slot]
+        if row % ROWS_PER_SIGNAL == 0:
+            PyErr_CheckSignals()
     return codes, list(places)

@@ -1,9 +1,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from fastsvm._core import Worker
 from fastsvm._typing import Array, Matrix
+
+_Dict = TypeVar("_Dict", bound=dict[Any, int])
 
 JOINING_KIND: int
 SPACE_KIND: int
@@ -30,6 +32,7 @@ class Recipe:
         *,
         lowercase: bool = ...,
         in_word: bytes = ...,
+        allowed: bytes | None = ...,
         shortest: int = ...,
         respell: Callable[[str], bytes] = ...,
         kinds: Callable[[], Array] = ...,
@@ -77,5 +80,10 @@ def in_windows(
     features: Array, tokens: Array, window: int, n_features: int
 ) -> tuple[Array, Array]: ...
 def list_terms(batch: Batch, recipe: Recipe, other: Callable[[bytes], Any]) -> list[Any]: ...
-def unpack(text: Array, bounds: Array, other: Callable[[bytes], Any]) -> list[Any]: ...
+def number_terms(terms: Iterable[Any], mapping: _Dict) -> _Dict: ...
+def pack(terms: tuple[Any, ...], alias: Callable[[Any], bytes]) -> tuple[Array, Array]: ...
+def terms_by_column(mapping: dict[Any, int]) -> list[Any]: ...
+def unpack(
+    text: Array, bounds: Array, other: Callable[[bytes], Any], chosen: Array | None = None
+) -> list[Any]: ...
 def weigh(X: Matrix, factors: Array | None, norm: int, worker: Worker) -> None: ...

@@ -1,13 +1,16 @@
 """The door to the compiled code for text and feature dictionaries."""
 
 cimport cython
+from cpython.dict cimport PyDict_SetItem
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from fastsvm._engine.checks cimport require
 from fastsvm._engine.documents cimport Batch as BatchType
 from fastsvm._engine.folding cimport JOINING, SPACE
-from fastsvm._engine.lexicon cimport Piece, decoded
+from fastsvm._engine.lexicon cimport TERMS_PER_SIGNAL, Piece, decoded
+from fastsvm._engine.rows cimport index_at
 from fastsvm._engine.team cimport Worker
 from fastsvm._engine.tokens cimport Document, Scanner
 
@@ -20,7 +23,7 @@ from fastsvm._engine import (
 Batch, CountTable = documents.Batch, count_table.CountTable
 Entries = dictionaries.Entries
 HashCounter, TermCounter = counters.HashCounter, counters.TermCounter
-Lexicon, unpack = lexicon.Lexicon, lexicon.unpack
+Lexicon, pack, unpack = lexicon.Lexicon, lexicon.pack, lexicon.unpack
 Recipe, Unit = tokens.Recipe, tokens.Unit
 alphabetical_order = alphabetical.alphabetical_order
 JOINING_KIND, SPACE_KIND = <int>JOINING, <int>SPACE
@@ -64,6 +67,36 @@ def list_terms(BatchType batch not None, recipe, other):
     return lister.terms
 
 
+def number_terms(terms, mapping):
+    """Give each term its place in a dict, whose own `__setitem__` is passed by; return that."""
+    cdef Py_ssize_t k
+    for k, term in enumerate(terms):
+        PyDict_SetItem(mapping, term, k)
+        if k % TERMS_PER_SIGNAL == 0:
+            PyErr_CheckSignals()
+    return mapping
+
+
+def terms_by_column(mapping):
+    """The inverse of `number_terms`, for a dict that gives each column from 0 on a term."""
+    cdef Py_ssize_t size = len(mapping), at
+    require(isinstance(mapping, dict), "Expected a dict.")
+    vacant = object()
+    cdef list terms = [vacant] * size
+    for term, column in (<dict>mapping).items():
+        try:
+            at = column
+        except (TypeError, OverflowError):
+            continue
+        if 0 <= at < size:
+            require(terms[at] is vacant, "Vocabulary contains repeated indices.")
+            terms[at] = term
+    for at in range(size):
+        if terms[at] is vacant:
+            raise ValueError(f"Vocabulary of size {size} doesn't contain index {at}.")
+    return terms
+
+
 def count_columns(const Index[::1] columns not None, Py_ssize_t n_columns):
     """How many entries each column of a sound CSR matrix has."""
     counts = np.zeros(n_columns, np.int32 if Index is int32_t else np.int64)
@@ -82,7 +115,7 @@ cdef inline void weigh_row(
     cdef Py_ssize_t j, k
     if job.factors != NULL:
         for k in range(start, stop):
-            j = (<int64_t*>job.columns)[k] if job.wide_columns else (<int32_t*>job.columns)[k]
+            j = index_at(job.columns, job.wide_columns, k)
             values[k] *= (<double*>job.factors)[j] if job.wide_factors else (<float*>job.factors)[j]
     if job.norm:
         for k in range(start, stop):
@@ -154,4 +187,7 @@ def in_windows(
                         size += row[k] >= 0
                 n_rows += 1
                 ends[n_rows] = size
+                if n_rows % TERMS_PER_SIGNAL == 0:
+                    with gil:
+                        PyErr_CheckSignals()
     return columns[:size], starts

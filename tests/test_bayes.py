@@ -181,6 +181,20 @@ def test_gaussian_ignores_units_offsets_and_constant_columns():
     assert_allclose(model.predict_proba(Z), want, atol=1e-5)
 
 
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_gaussian_skips_the_zeros_of_sparse_rows_to_the_same_effect(offset):
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    X = rng.normal(size=(300, 200)) * (rng.random((300, 200)) < 0.05)
+    X[:, 0], X[:, 1], X[:, 2], X[7] = offset + rng.normal(size=300), 0.1, 0, 1
+    weights = rng.uniform(0.1, 2, 300) * (np.arange(300) % 7 > 0)
+    ours, want = (GaussianNB().fit(Z, y, weights) for Z in (sp.csr_array(X), X))
+    assert_allclose(ours.theta_, want.theta_, 1e-12, 1e-15)
+    assert_allclose(ours.var_, want.var_, 1e-9)
+    assert_allclose(
+        want.predict_joint_log_proba(sp.csr_array(X)), want.predict_joint_log_proba(X), 1e-11
+    )
+
+
 def test_strings_are_categories_and_unseen_ones_carry_no_evidence():
     X, y = weather()
     codes = X.assign(sky=X.sky.map({"fog": 0, "rain": 1, "sun": 2})).to_numpy()

@@ -149,6 +149,7 @@ def test_rare_features_are_dropped():
         ({}, ["a", None], "has None"),
         ({}, [["a", np.nan]], "has nan"),
         ({}, [[("The", "DT")]], "has \\('The'"),
+        ({}, [[["The"]]], "lists of words"),
         ({}, [], "no words"),
         ({"window": 10**9}, ["a"], "window"),
         ({"suffixes": 3}, ["a"], "suffixes"),

@@ -238,7 +238,7 @@ def test_divergence_is_an_error_that_leaves_no_model(model, unit):
     ],
     ids=str,
 )
-@given(st.integers(1, 50), st.sampled_from([2, 3, 9, 35]), st.sampled_from([1, 7, 900]))
+@given(st.integers(1, 50), st.sampled_from([2, 3, 9, 35]), st.sampled_from([1, 7, 900, 8200]))
 @settings(max_examples=12)
 def test_sparse_chunks_equal_one_dense_pass(model, size, k, d):
     X, y = clusters(70, d, k)

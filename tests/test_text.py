@@ -25,6 +25,8 @@ VECTORIZERS = ["CountVectorizer", "TfidfVectorizer", "HashingVectorizer"]
 PATTERNS = [
     *(r"(?u)\b\w\w+\b", r"(?u)\b\w+\b", r"\w{3,}", r"\w\w{2,}\b", r"\S+", r"[a-z]+", r"[\w']{2,}"),
     *(r"[^,\s]+", r"[^,]+", r"[\]a]+", r"\b[a-z]+\b", r"(a+)b", r"\w+|\S", r"a*", r"[^]a]+"),
+    *(r"(?u)\b[a-zA-Z1]{2,}\b", r"\b[A-z]+\b", r"\b[a-z]+", r"\b[a-z-]+\b"),
+    *(r"(?u)\b[^\d\W]+\b|é", r"\w+\s?", "(?i)\u017f\\w*|a"),
 ]
 PIECES = [*"aabAB_1'.,]  \t\n\r\x00\x0b\x1c\x7f", "the", "And", "ab ", "a" * 15, "b" * 17]
 ascii_documents = st.lists(
@@ -128,6 +130,15 @@ def test_threads_change_nothing(name, params):
     peer = getattr(theirs, name)(**params).fit(documents[:120])
     assert_identical(model.fit_transform(documents[:120]), peer.transform(documents[:120]))
     assert_identical(model.transform(documents), peer.transform(documents))
+
+
+@given(st.text("aB1_ é中\u0331\u200d-"), st.sampled_from([r"\b[a-z]+\b", r"\b[aB_]{2,}\b"]))
+def test_whole_words_of_a_class_are_those_that_re_finds(text, pattern):
+    model = ours.CountVectorizer(token_pattern=pattern, lowercase=False)
+    text = unicodedata.normalize("NFC", text)
+    assert isinstance(model.build_tokenizer(), _spelling.Words)
+    assert model.build_tokenizer()(text) == re.findall(pattern, text)
+    assert model.build_analyzer()(text) == re.findall(pattern, text)
 
 
 def test_terms_are_in_the_order_of_pythons_strings():

@@ -141,8 +141,9 @@ def test_a_damaged_vocabulary_is_refused(bounds):
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_matrix, sp.csc_array])
-def test_inverse_transform(form):
-    model = CountVectorizer().fit(["aa bb cc dd"])
+@pytest.mark.parametrize("vocabulary", [None, {"dd": 3, "aa": 0, "cc": 2, "bb": np.int64(1)}])
+def test_inverse_transform(form, vocabulary):
+    model = CountVectorizer(vocabulary=vocabulary).fit(["aa bb cc dd"])
     rows = [terms.tolist() for terms in model.inverse_transform(form(COUNTS))]
     assert rows == [["aa", "cc"], ["aa"], [], ["aa", "bb", "cc"]]
     with pytest.raises(ValueError, match="3 features"):
@@ -167,6 +168,7 @@ def test_inverse_transform(form):
         ({"vocabulary": ["a", "a"]}, "Duplicate term"),
         ({"vocabulary": {"a": 0, "b": 0}}, "repeated indices"),
         ({"vocabulary": {"a": 1}}, "contain index 0"),
+        ({"vocabulary": {"a": 0, "b": "1"}}, "contain index 1"),
         ({"vocabulary": []}, "empty vocabulary"),
     ],
 )
@@ -219,8 +221,10 @@ def test_not_fitted(model):
     ],
 )
 def test_warnings(params, message):
-    with pytest.warns(UserWarning, match=message):
-        TfidfVectorizer(**params).fit(DOCUMENTS)
+    for method in (TfidfVectorizer.fit, TfidfVectorizer.fit_transform):
+        with pytest.warns(UserWarning, match=message) as seen:
+            method(TfidfVectorizer(**params), DOCUMENTS)
+        assert seen[0].filename == __file__
 
 
 def test_in_a_search():

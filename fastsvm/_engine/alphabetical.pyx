@@ -13,8 +13,9 @@ from fastsvm._engine.team cimport Worker
 import numpy as np
 
 cdef enum:
-    TERMS_PER_TASK = 8192
     CYCLES_PER_TERM = 100
+    TERMS_PER_TASK = 8192  # a quarter of a millisecond
+    AHEAD = 32  # terms from a hint to its use
 
 cdef struct Job:
     void* lexicon
@@ -36,10 +37,10 @@ cdef bint sort_at(
         key = 0
         if depth + 4 <= max(term.size, HEAD):  # a head is padded with zeros
             for i in range(4):
-                key |= <uint32_t>term.text[depth + i] << 24 - 8 * i
+                key |= <uint32_t>term.text[depth + i] << (24 - 8 * i)
         else:
             for i in range(term.size - depth):
-                key |= <uint32_t>term.text[depth + i] << 24 - 8 * i
+                key |= <uint32_t>term.text[depth + i] << (24 - 8 * i)
         cells[k].key = key
     if longest <= depth:  # they differ only in trailing zero bytes
         for k in range(count):
@@ -59,7 +60,7 @@ cdef void break_ties(
             stop = start + 1
             while stop < count and cells[stop].key == cells[start].key:
                 stop += 1
-            while fetched < min(start + 32, count):
+            while fetched < min(start + AHEAD, count):
                 prefetch(<Term*>lexicon.terms.data + cells[fetched].value)
                 fetched += 1
             if stop - start > 1 and sort_at(lexicon, cells + start, spare, stop - start, depth):

@@ -6,8 +6,8 @@ cdef extern from * nogil:
     int leading_zeros "__builtin_clzll"(unsigned long long)
 
 cdef enum:
-    FEW = 48
-    WIDEST_DIGIT = 11
+    FEW = 48  # keys, up to which comparing all pairs in vectors beats clearing and summing counts
+    WIDEST_DIGIT = 11  # bits, whose counts take 8 KB of the first-level cache
 
 
 cdef inline int bit_length(unsigned long long number) noexcept nogil:

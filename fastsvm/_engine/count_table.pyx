@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from fastsvm._engine.cells cimport Cell, merge_cells
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.counters cimport Counter, Row
+from fastsvm._engine.counters cimport Counter, Counts
 from fastsvm._engine.documents cimport Batch
 from fastsvm._engine.memory cimport Block, extend, release, reserve
 from fastsvm._engine.team cimport ROW_SCRATCH, Task, Worker
@@ -13,19 +13,20 @@ from fastsvm._engine.tokens cimport Document
 import numpy as np
 
 cdef enum:
+    # Tasks of about a tenth of a millisecond.
     BYTES_PER_TASK = 1 << 16
     CELLS_PER_TASK = 1 << 14
+    ROW_OVERHEAD = 8  # in items
     CYCLES_PER_ITEM = 10  # a byte or a cell
 
 cdef struct Job:
-    Row* rows
+    Counts* rows
     const Py_ssize_t* bounds  # of each task's rows
     void** by_counter  # the counters, or the new columns of each
     const Document* documents
     uint32_t largest
-    bint in_order
     const int64_t* starts
-    int32_t* columns
+    int32_t* columns  # to write; or for thinning, each column's new number or -1
     char* values
     char kind  # of the values, as NumPy's type character
     bint binary
@@ -46,27 +47,36 @@ cdef int count_rows(void* context, Py_ssize_t index, Worker worker) except -1 no
 
 cdef int rename_rows(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
     cdef Job* job = <Job*>context
-    cdef Py_ssize_t size, i, k
     cdef const int32_t* columns
-    cdef Cell* cells
+    cdef Counts* row
     cdef Cell* spare
+    cdef Py_ssize_t i, k
     for i in range(job.bounds[index], job.bounds[index + 1]):
-        cells, columns, size = job.rows[i].cells, <int32_t*>job.by_counter[job.rows[i].counter], 0
-        if job.in_order:
-            for k in range(job.rows[i].size):
-                cells[size] = Cell(cells[k].value, columns[cells[k].key])
-                size += <int32_t>cells[size].key >= 0
-        else:
-            size = job.rows[i].size
-            for k in range(size):
-                cells[k].key = columns[cells[k].key]
-            spare = <Cell*>reserve(&worker.scratch[<int>ROW_SCRATCH], size * sizeof(Cell))
-            size = merge_cells(cells, spare, size, job.largest)
+        row = job.rows + i
+        columns = <int32_t*>job.by_counter[row.counter]
+        for k in range(<Py_ssize_t>row.size):
+            row.cells[k].key = columns[row.cells[k].key]
+        spare = <Cell*>reserve(&worker.scratch[<int>ROW_SCRATCH], row.size * sizeof(Cell))
+        row.size = merge_cells(row.cells, spare, row.size, job.largest)
+    return 0
+
+
+cdef int thin_rows(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t size, i, k
+    cdef Cell* cells
+    for i in range(job.bounds[index], job.bounds[index + 1]):
+        cells, size = job.rows[i].cells, 0
+        for k in range(job.rows[i].size):
+            cells[size] = Cell(cells[k].value, job.columns[cells[k].key])
+            size += <int32_t>cells[size].key >= 0
         job.rows[i].size = size
     return 0
 
 
-cdef inline void write_row(Row row, int32_t* columns, Number* values, bint binary) noexcept nogil:
+cdef inline void write_row(
+    Counts row, int32_t* columns, Number* values, bint binary
+) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(row.size):
         columns[k] = row.cells[k].key
@@ -107,12 +117,12 @@ cdef class CountTable:
 
     def add(self, Batch batch not None, Worker worker not None):
         cdef Job job
-        cdef Py_ssize_t kept = self.n_rows * sizeof(Row)
+        cdef Py_ssize_t kept = self.n_rows * sizeof(Counts)
         require(worker.team.size == len(self.counters), "One counter for each worker.")
         require(self.sizes is None, "The counting has ended.")
         for k, counter in enumerate(self.counters):
             (<void**>self.by_counter.data)[k] = <void*><Counter?>counter
-        job.rows = <Row*>(extend(&self.rows, kept, kept + batch.count * sizeof(Row)) + kept)
+        job.rows = <Counts*>(extend(&self.rows, kept, kept + batch.count * sizeof(Counts)) + kept)
         job.documents = <Document*>batch.documents.data
         self.run(count_rows, &job, batch.count, worker)
         self.n_rows += batch.count
@@ -134,7 +144,7 @@ cdef class CountTable:
         require(list(map(len, columns)) == self.sizes, "One column for each term.")
         for k, new in enumerate(columns):
             (<const int32_t**>self.by_counter.data)[k] = &new[0] if new.shape[0] else NULL
-        job.rows, job.documents, job.in_order = <Row*>self.rows.data, NULL, False
+        job.rows, job.documents = <Counts*>self.rows.data, NULL
         job.largest = self.n_columns = n_columns
         self.run(rename_rows, &job, self.n_rows, worker)
 
@@ -143,19 +153,17 @@ cdef class CountTable:
         cdef Job job
         columns = np.full(self.n_columns, -1, np.int32)
         columns[kept] = np.arange(len(kept))
-        cdef const int32_t[::1] new = columns
+        cdef int32_t[::1] new = columns
         require(self.n_columns > 0, "Rename the columns first.")
-        for k in range(len(self.counters)):
-            (<const int32_t**>self.by_counter.data)[k] = &new[0]
-        job.rows, job.documents, job.in_order = <Row*>self.rows.data, NULL, True
-        self.run(rename_rows, &job, self.n_rows, worker)
+        job.rows, job.documents, job.columns = <Counts*>self.rows.data, NULL, &new[0]
+        self.run(thin_rows, &job, self.n_rows, worker)
 
     def frequencies(self):
         """For each renamed column: the number of rows that have it, and its total."""
         require(self.n_columns > 0, "Rename the columns first.")
         result = np.zeros((self.n_columns, 2), np.int64)
         cdef int64_t[:, ::1] sums = result
-        cdef const Row* rows = <Row*>self.rows.data
+        cdef const Counts* rows = <Counts*>self.rows.data
         cdef Py_ssize_t i, k
         with nogil:
             for i in range(self.n_rows):
@@ -168,7 +176,7 @@ cdef class CountTable:
         """CSR values, columns and row starts. Values are in `dtype` if it is float32 or float64."""
         cdef Job job
         cdef Py_ssize_t i, size
-        job.rows, job.documents, job.binary = <Row*>self.rows.data, NULL, binary
+        job.rows, job.documents, job.binary = <Counts*>self.rows.data, NULL, binary
         starts = np.zeros(self.n_rows + 1, np.int64)
         cdef int64_t[::1] ends = starts
         for i in range(self.n_rows):
@@ -195,7 +203,8 @@ cdef class CountTable:
         bounds[0] = 0
         with nogil:
             for i in range(n_rows):
-                total += 8 + (job.rows[i].size if job.documents == NULL else job.documents[i].size)
+                total += ROW_OVERHEAD
+                total += job.rows[i].size if job.documents == NULL else job.documents[i].size
                 if total - done >= share or i == n_rows - 1:
                     n_tasks += 1
                     bounds[n_tasks], done = i + 1, total

@@ -9,14 +9,14 @@ from fastsvm._engine.team cimport Worker
 from fastsvm._engine.tokens cimport Document, Scanner
 
 cdef enum:
-    RECENT = 2048
+    RECENT = 2048  # more than the distinct terms of most documents, in 32 KB
 
 cdef struct Recent:
     Cell cell
     Py_ssize_t place
 
 # Columns and their counts, in memory that lives as long as the counter that made them.
-cdef struct Row:
+cdef struct Counts:
     Cell* cells
     int32_t size
     int32_t counter  # the index of its worker
@@ -37,7 +37,7 @@ cdef class Counter(Scanner):
     cdef uint32_t largest  # column
 
     # The row of the first of `count` documents; see `Scanner.scan`.
-    cdef int count(self, const Document* documents, Py_ssize_t count, Row* row) except -1 nogil
+    cdef int count(self, const Document* documents, Py_ssize_t count, Counts* row) except -1 nogil
     # Add `count` cells to the row, for those of `n_terms` terms that have a column.
     cdef int tally(self, const Cell* terms, Py_ssize_t count, Py_ssize_t n_terms) except -1 nogil
     cdef Cell* allot(self, Py_ssize_t count) except NULL nogil

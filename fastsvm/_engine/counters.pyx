@@ -5,10 +5,12 @@ from libc.string cimport memcpy
 
 from fastsvm._engine.cells cimport merge_cells
 from fastsvm._engine.checks cimport require
+from fastsvm._engine.hashing cimport avalanche
 from fastsvm._engine.lexicon cimport BATCH, Piece
 from fastsvm._engine.memory cimport extend, release, reserve
 
 cdef enum:
+    SLAB_GROWTH = 16  # so that a short document takes little, and a corpus soon gets huge pages
     LARGEST_SLAB = 8 << 20
     TERMS_PER_POLL = 1 << 14
 
@@ -25,14 +27,16 @@ cdef class Counter(Scanner):
             slab, self.slab = self.slab, (<Block*>self.slab.data)[0]
             release(&slab)
 
-    cdef int count(self, const Document* documents, Py_ssize_t count, Row* row) except -1 nogil:
+    cdef int count(
+        self, const Document* documents, Py_ssize_t count, Counts* row
+    ) except -1 nogil:
         self.base += self.capacity + 1
         self.n_cells = self.n_terms = 0
         self.scan(documents, count)
         cdef Cell* cells = <Cell*>self.cells.data
         if not self.grows:
             self.n_cells = merge_cells(cells, <Cell*>self.spare.data, self.n_cells, self.largest)
-        row[0] = Row(self.allot(self.n_cells), self.n_cells, self.worker.index)
+        row[0] = Counts(self.allot(self.n_cells), self.n_cells, self.worker.index)
         if self.n_cells:
             memcpy(row.cells, cells, self.n_cells * sizeof(Cell))
         return 0
@@ -59,7 +63,7 @@ cdef class Counter(Scanner):
             term = terms[k]
             recent = &self.recent[term.key % RECENT]
             seen = -<Py_ssize_t>((recent.cell.key == term.key) & (recent.place >= base))
-            at = size + (recent.place - base - size & seen)
+            at = size + ((recent.place - base - size) & seen)
             term.value += recent.cell.value & seen
             cells[at] = recent.cell = term
             recent.place = base + at
@@ -71,7 +75,7 @@ cdef class Counter(Scanner):
         cdef Py_ssize_t size = count * sizeof(Cell), least = size + sizeof(Block)
         cdef Block slab = Block(NULL, 0, NULL, 0)
         if self.slab_used + size >= self.slab.size:
-            reserve(&slab, max(least, min(16 * self.slab.size, LARGEST_SLAB)))
+            reserve(&slab, max(least, min(SLAB_GROWTH * self.slab.size, LARGEST_SLAB)))
             (<Block*>slab.data)[0] = self.slab
             self.slab, self.slab_used = slab, sizeof(Block)
         self.slab_used += size
@@ -118,10 +122,7 @@ cdef inline uint32_t murmur(Piece term) noexcept nogil:
     for at in range(12, whole, 4):
         state = rotated(state ^ scrambled(four_bytes(term.text + at)), 13) * 5 + 0xE6546B64U
     state ^= scrambled(four_bytes(term.text + whole) & ((1U << 8 * (term.size & 3)) - 1))
-    state ^= <uint32_t>term.size
-    state = (state ^ state >> 16) * 0x85EBCA6BU
-    state = (state ^ state >> 13) * 0xC2B2AE35U
-    return state ^ state >> 16
+    return avalanche(state ^ <uint32_t>term.size)
 
 
 cdef class HashCounter(Counter):
@@ -142,5 +143,5 @@ cdef class HashCounter(Counter):
             negative = -(code >> 31)
             code = (code ^ negative) - negative
             cells[k].key = code % (largest + 1) if largest & (largest + 1) else code & largest
-            cells[k].value = negative & self.sign_mask | 1
+            cells[k].value = (negative & self.sign_mask) | 1
         return self.tally(cells, count, count)

@@ -2,8 +2,10 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from fastsvm._engine.memory cimport Block, extend, release
+from fastsvm._engine.rows cimport address
 
 from collections.abc import Iterable, Mapping
 from numbers import Number
@@ -11,6 +13,17 @@ from numbers import Number
 import numpy as np
 
 cdef tuple NUMBERS = (Number, np.bool_)
+
+
+cdef inline void* next_item(Block* block, Py_ssize_t count, size_t itemsize) except NULL:
+    return extend(block, count * itemsize, (count + 1) * itemsize) + count * itemsize
+
+
+cdef copy_of(Block block, Py_ssize_t count, dtype):
+    array = np.empty(count, dtype)
+    if count:
+        memcpy(<char*>address(array), block.data, array.nbytes)
+    return array
 
 
 cdef class Entries:
@@ -23,7 +36,8 @@ cdef class Entries:
     cdef dict known  # by name and then string: the column, which saves joining and hashing them
     cdef str separator
     cdef bint grows
-    cdef Block columns, places
+    cdef Block columns
+    cdef Block places  # of the entries that have `numbers`; the others are 1
     cdef Py_ssize_t size
     cdef list numbers, starts
 
@@ -51,14 +65,8 @@ cdef class Entries:
     def arrays(self, dtype):
         """CSR values, columns and row starts; a row is unsorted, and may repeat a column."""
         values = np.ones(self.size, dtype)
-        places = np.frombuffer(self.places.data[: len(self.numbers) * sizeof(Py_ssize_t)], np.intp)
-        values[places] = np.array(self.numbers, dtype)
-        columns = np.empty(self.size, np.int32)
-        cdef int32_t[::1] out = columns
-        cdef Py_ssize_t k
-        for k in range(self.size):
-            out[k] = (<int32_t*>self.columns.data)[k]
-        return values, columns, np.array(self.starts)
+        values[copy_of(self.places, len(self.numbers), np.intp)] = np.array(self.numbers, dtype)
+        return values, copy_of(self.columns, self.size, np.int32), np.array(self.starts)
 
     cdef int add(self, name, value) except -1:
         if isinstance(value, str):
@@ -99,15 +107,13 @@ cdef class Entries:
         return column
 
     cdef int append(self, int32_t column, value) except -1:
-        cdef Py_ssize_t used = self.size * sizeof(int32_t)
         if column < 0:
             return 0
-        (<int32_t*>extend(&self.columns, used, used + sizeof(int32_t)))[self.size] = column
+        (<int32_t*>next_item(&self.columns, self.size, sizeof(int32_t)))[0] = column
+        cdef Py_ssize_t* place
         if value is not True:
-            used = len(self.numbers) * sizeof(Py_ssize_t)
-            (<Py_ssize_t*>(extend(&self.places, used, used + sizeof(Py_ssize_t)) + used))[0] = (
-                self.size
-            )
+            place = <Py_ssize_t*>next_item(&self.places, len(self.numbers), sizeof(Py_ssize_t))
+            place[0] = self.size
             self.numbers.append(value)
         self.size += 1
         return 0

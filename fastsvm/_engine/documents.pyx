@@ -1,20 +1,17 @@
 """Takes documents from Python, a bounded batch at a time."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_AsUCS4, PyUnicode_Check, PyUnicode_GetLength
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from fastsvm._engine.lexicon cimport HEAD
+from fastsvm._engine.lexicon cimport HEAD, utf8_of
 from fastsvm._engine.memory cimport extend, release
 from fastsvm._engine.tokens cimport GIVEN, Document, Recipe
 
-cdef extern from "Python.h":
-    const char* utf8_or_null "PyUnicode_AsUTF8AndSize"(object text, Py_ssize_t* size)
-
 cdef enum:
-    BATCH_BYTES = 8 << 20
+    BATCH_BYTES = 8 << 20  # enough for many threads' tasks, and little beside the counts
     DOCUMENT_OVERHEAD = 64  # so that empty documents fill a batch too
 
 cdef object is_ascii = str.isascii
@@ -40,7 +37,7 @@ cdef class Batch:
                 copy = self.framed(document, alias)
                 self.append(copy, <char*>copy, len(copy), False)
             elif is_ascii(document):
-                text = utf8_or_null(document, &size)
+                text = utf8_of(document, &size)
                 self.append(document, text, size, False)
             else:
                 if recipe.lowercase and "Σ" in document:  # the one case that depends on context
@@ -73,9 +70,8 @@ cdef class Batch:
         cdef char* out = NULL
         cdef bytes spelling
         for token in tokens:
-            text = utf8_or_null(token, &size)
+            text = utf8_of(token, &size)
             if text == NULL:
-                PyErr_Clear()
                 spelling = alias(token)
                 text, size = spelling, len(spelling)
             out = extend(&self.scratch, used, used + 4 + size)

@@ -14,7 +14,7 @@ cdef enum Kind:  # of a code point
     SPACE
 
 cdef enum:
-    SHORTCUT_BITS = 12
+    SHORTCUT_BITS = 12  # 4,096 shortcuts, as many as there are common Chinese characters
 
 cdef struct Shortcut:
     uint64_t cluster  # up to three code points, each plus one; 0 if unused

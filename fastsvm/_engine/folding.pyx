@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.checks cimport require
+from fastsvm._engine.hashing cimport spread
 from fastsvm._engine.lexicon cimport HEAD, put, term_of
 from fastsvm._engine.memory cimport extend, release, reserve
 
@@ -11,6 +12,7 @@ cdef enum:
     # Normalising takes quadratic time in a run of marks. Unicode's stream-safe form allows 30.
     LONGEST_CLUSTER = 64
     SHORT = 7  # bytes in the spelling of a shortcut
+    FEW = 3  # code points of 21 bits in its key
 
 
 cdef class Folder:
@@ -33,22 +35,23 @@ cdef class Folder:
         cdef Shortcut* shortcut
         cdef Piece spelling
         while i < count:
-            joins = -<Py_ssize_t>(kinds[points[i]] == JOINING)
-            first, start = i + (first - i & joins), size + (start - size & joins)
-            cluster = (cluster << 21 & joins) | points[i] + 1
+            joins = -<Py_ssize_t>(kinds[points[i]] == JOINING)  # a mask of ones, or of zeros
+            first = i + ((first - i) & joins)  # where the cluster starts in `points`
+            start = size + ((start - size) & joins)  # and in `text`
+            cluster = ((cluster << 21) & joins) | (points[i] + 1)
             i += 1
-            shortcut = &self.shortcuts[cluster * 0x9E3779B97F4A7C15ULL >> 64 - SHORTCUT_BITS]
-            if shortcut.cluster == cluster and i - first <= 3:
+            shortcut = &self.shortcuts[spread(cluster) >> (64 - SHORTCUT_BITS)]
+            if shortcut.cluster == cluster and i - first <= FEW:
                 memcpy(text + start, shortcut.spelling, SHORT + 1)
                 size = start + shortcut.size
                 continue
-            while 3 < i - first < LONGEST_CLUSTER and i < count and kinds[points[i]] == JOINING:
+            while FEW < i - first < LONGEST_CLUSTER and i < count and kinds[points[i]] == JOINING:
                 i += 1
             self.spell(points + first, i - first, &spelling)
             size = start + spelling.size
             text = <uint8_t*>extend(out, start, size + SHORT * (count - i) + 2 * HEAD)
             put(text + start, spelling)
-            if i - first > 3:
+            if i - first > FEW:
                 first, start, cluster = i, size, 0
             elif spelling.size <= SHORT:
                 shortcut.cluster, shortcut.size = cluster, spelling.size

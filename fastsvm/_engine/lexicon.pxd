@@ -2,14 +2,19 @@
 #
 # Any number of threads may read a lexicon that none is adding to.
 
+from cpython.exc cimport PyErr_Clear
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fastsvm._engine.memory cimport Block
 
+cdef extern from "Python.h":
+    const char* utf8_or_null "PyUnicode_AsUTF8AndSize"(object text, Py_ssize_t* size)
+
 cdef enum:
     HEAD = 16  # bytes of a term that are compared as two numbers
     BATCH = 256  # pieces that are handled together, so that their cache misses overlap
+    TERMS_PER_SIGNAL = 1 << 16  # Python objects between looks at Ctrl-C: some milliseconds
 
 # Borrowed bytes. HEAD bytes from `text` on must be readable, however short the piece is.
 cdef struct Piece:
@@ -76,6 +81,14 @@ cdef inline uint8_t* put(uint8_t* out, Piece piece) noexcept nogil:
     else:
         memcpy(out, piece.text, piece.size)
     return out + piece.size
+
+
+cdef inline const char* utf8_of(term, Py_ssize_t* size) noexcept:
+    """The bytes that a string keeps of itself; NULL for another term, or a lone surrogate."""
+    cdef const char* text = utf8_or_null(term, size)
+    if text == NULL:
+        PyErr_Clear()
+    return text
 
 
 cdef inline object decoded(Piece term, other):

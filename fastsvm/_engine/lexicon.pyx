@@ -1,8 +1,10 @@
 """A hash table of terms, with linear probing."""
 
-from libc.string cimport memcmp, memset
+from cpython.exc cimport PyErr_CheckSignals
+from libc.string cimport memcmp, memcpy, memset
 
 from fastsvm._engine.checks cimport require
+from fastsvm._engine.hashing cimport spread
 from fastsvm._engine.memory cimport extend, release, reserve, round_up
 from fastsvm._engine.platform cimport prefetch
 
@@ -14,7 +16,8 @@ cdef extern from *:
     ctypedef unsigned long long uint128 "__uint128_t"
 
 cdef enum:
-    MAX_TERMS = 1 << 30
+    MAX_TERMS = 1 << 30  # twice as many slots can be numbered by a 32-bit hash
+    AHEAD = 16  # terms from a hint to its use
     CACHED_TERMS = 1 << 14  # up to this many stay in the processor's cache without prefetching
 
 # No text can be written to make terms collide, and no result depends on the hashes.
@@ -35,7 +38,15 @@ cdef inline uint32_t hash_of(Piece piece, Head head) noexcept nogil:
         text = piece.text + min(done, piece.size - HEAD)
         state = mix(eight_bytes(text), eight_bytes(text + 8) ^ state)
         done += HEAD
-    return (state * 0x9E3779B97F4A7C15ULL) >> 32
+    return spread(state) >> 32
+
+
+cdef inline bint is_same(Lexicon lexicon, const Term* term, Piece piece, Head head) noexcept nogil:
+    if term.size != piece.size or term.head.low != head.low or term.head.high != head.high:
+        return False
+    return term.size <= HEAD or not memcmp(
+        term_of(lexicon, term - <Term*>lexicon.terms.data).text, piece.text, term.size
+    )
 
 
 cdef class Lexicon:
@@ -80,8 +91,8 @@ cdef class Lexicon:
         cdef const Term* terms = <Term*>self.terms.data
         with nogil:
             for k in range(count):
-                prefetch(terms + numbers[min(k + 32, count - 1)])
-                prefetch(term_of(self, numbers[min(k + 16, count - 1)]).text)
+                prefetch(terms + numbers[min(k + 2 * AHEAD, count - 1)])
+                prefetch(term_of(self, numbers[min(k + AHEAD, count - 1)]).text)
                 if ends[k] + terms[numbers[k]].size + HEAD > out.shape[0]:
                     with gil:
                         raise ValueError("A term is asked for twice.")
@@ -128,14 +139,7 @@ cdef class Lexicon:
             at = hashes[k] >> shift
             while slots[at].number >= 0:
                 term = terms + slots[at].number
-                if (
-                    slots[at].hash == hashes[k] and term.size == pieces[k].size
-                    and term.head.low == heads[k].low and term.head.high == heads[k].high
-                    and (
-                        term.size <= HEAD
-                        or not memcmp(term_of(self, term - terms).text, pieces[k].text, term.size)
-                    )
-                ):
+                if slots[at].hash == hashes[k] and is_same(self, term, pieces[k], heads[k]):
                     break
                 at = (at + 1) & last
             else:
@@ -194,13 +198,44 @@ cdef check_packed(const uint8_t[::1] text, const long long[::1] bounds):
     require(sound, "The vocabulary is damaged: its bounds do not fit its text.")
 
 
-def unpack(const uint8_t[::1] text not None, const long long[::1] bounds not None, other):
-    """Packed terms as a list; see `decoded`."""
+def pack(tuple terms not None, alias):
+    """The text and bounds of terms. `alias` gives the bytes of any that `utf8_of` does not."""
+    bounds = np.zeros(len(terms) + 1, np.longlong)
+    cdef long long[::1] ends = bounds
+    cdef Block joined = Block(NULL, 0, NULL, 0)
+    cdef Py_ssize_t k, size = 0
+    cdef const char* text
+    cdef bytes spelling
+    try:
+        reserve(&joined, 0)
+        for k, term in enumerate(terms):
+            text = utf8_of(term, &size)
+            if text == NULL:
+                spelling = alias(term)
+                text, size = spelling, len(spelling)
+            memcpy(extend(&joined, ends[k], ends[k] + size) + ends[k], text, size)
+            ends[k + 1] = ends[k] + size
+        return np.frombuffer(joined.data[: ends[len(terms)]], np.uint8), bounds
+    finally:
+        release(&joined)
+
+
+def unpack(
+    const uint8_t[::1] text not None, const long long[::1] bounds not None, other,
+    const Py_ssize_t[::1] chosen=None,
+):
+    """Packed terms as a list, or just those with the `chosen` numbers; see `decoded`."""
     check_packed(text, bounds)
     cdef bytes joined = bytes(text)
     cdef const uint8_t* start = joined
-    cdef Py_ssize_t k
-    return [
-        decoded(Piece(start + bounds[k], bounds[k + 1] - bounds[k]), other)
-        for k in range(bounds.shape[0] - 1)
-    ]
+    cdef Py_ssize_t k, number, size = bounds.shape[0] - 1
+    cdef list terms = []
+    for k in range(size if chosen is None else chosen.shape[0]):
+        number = k if chosen is None else chosen[k]
+        require(0 <= number < size, "No such term.")
+        terms.append(
+            decoded(Piece(start + bounds[number], bounds[number + 1] - bounds[number]), other)
+        )
+        if k % TERMS_PER_SIGNAL == 0:
+            PyErr_CheckSignals()
+    return terms

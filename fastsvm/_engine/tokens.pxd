@@ -30,6 +30,8 @@ cdef class Recipe:
     cdef readonly bint lowercase
     cdef Py_ssize_t min_n, max_n, shortest
     cdef uint8_t in_word[256]
+    cdef uint8_t barred[256]  # a word with any of these bytes is dropped
+    cdef bint bars
     cdef Lexicon stop_words
     cdef object respell, kinds
     cdef Folder spare  # left by an earlier scanner, so that a short document need not teach one

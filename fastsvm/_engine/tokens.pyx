@@ -19,24 +19,27 @@ cdef class Recipe:
 
     A word is a run of at least `shortest` characters: those of ASCII that `in_word` marks, and
     any other for which `respell` does not write END. Among CHARACTERS, `in_word` marks all but
-    white space. `kinds()` gives each code point's `Kind`.
+    white space. If `allowed` marks characters of ASCII, a word with any other is dropped.
+    `kinds()` gives each code point's `Kind`.
     """
 
     def __cinit__(
         self, Unit unit, ngram_range, Lexicon stop_words=None, *, bint lowercase=False,
-        bytes in_word not None=bytes(128), shortest=1, respell=None, kinds=None,
+        bytes in_word not None=bytes(128), bytes allowed=None, shortest=1, respell=None,
+        kinds=None,
     ):
-        require(len(in_word) == 128, "One flag for each character of ASCII.")
+        require(len(in_word) == len(allowed or in_word) == 128, "A flag for each of ASCII.")
         self.unit, self.stop_words, self.lowercase = unit, stop_words, lowercase
         self.min_n, self.max_n, self.shortest = [
             min(n, 2 * <Py_ssize_t>MAX_DOCUMENT) for n in (*ngram_range, shortest)
         ]
         require(1 <= self.min_n <= self.max_n and self.shortest >= 1, "Lengths start at 1.")
         self.respell, self.kinds = respell, kinds
-        cdef const uint8_t* flags = in_word
+        self.bars = bool(allowed)
         cdef int byte
         for byte in range(END):
-            self.in_word[byte] = byte >= 128 or flags[byte] != 0
+            self.in_word[byte] = byte >= 128 or in_word[byte] != 0
+            self.barred[byte] = self.bars and (byte >= 128 or allowed[byte] == 0)
 
 
 cdef inline void copy_text(Document document, uint8_t* out, uint8_t case_bit) noexcept nogil:
@@ -54,6 +57,19 @@ cdef inline bint has_characters(Piece word, Py_ssize_t least) noexcept nogil:
         at += width_of(word.text[at])
         least -= 1
     return least == 0
+
+
+cdef Py_ssize_t drop_barred(Piece* words, Py_ssize_t count, const uint8_t* barred) noexcept nogil:
+    """Returns how many words are left."""
+    cdef Py_ssize_t k, i, kept = 0
+    cdef uint8_t found
+    for k in range(count):
+        found = 0
+        for i in range(words[k].size):
+            found |= barred[words[k].text[i]]
+        words[kept] = words[k]
+        kept += not found
+    return kept
 
 
 cdef int check_size(Py_ssize_t size) except -1 nogil:
@@ -145,6 +161,8 @@ cdef class Scanner:
                     count += words[count].size >= shortest
                 else:
                     count += has_characters(words[count], shortest)
+            if self.recipe.bars:
+                count = drop_barred(words, count, self.recipe.barred)
             self.accept(words, count)
             if inside:
                 edges[0] = edges[n_edges - 1]
@@ -225,7 +243,7 @@ cdef class Scanner:
             count = 0
             for i in range(starts[word] - 1, starts[word + 1]):
                 letters[count] = i
-                count += joined[i] & 0xC0 != 0x80
+                count += (joined[i] & 0xC0) != 0x80  # such bytes continue a character
             letters[count] = starts[word + 1]
             self.emit(letters, count, min(self.recipe.min_n, count), 0)
         return 0

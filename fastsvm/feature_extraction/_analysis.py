@@ -11,16 +11,16 @@ from fastsvm._core import Team, Worker
 from fastsvm._resources import threads_for
 from fastsvm._text import Batch, CountTable, Recipe, Unit, list_terms
 from fastsvm.feature_extraction._spelling import (
-    ACCENT_STRIPPERS,
     Preprocessor,
     Words,
+    ascii_flags,
     kinds,
     respell,
     utf8,
 )
 from fastsvm.feature_extraction._vocabulary import Aliases, lexicon_of
 
-CYCLES_PER_BYTE = 8
+CYCLES_PER_BYTE = 8  # to cut and count words
 NOT_WHITE = Words(r"\S")
 UNITS = {"word": Unit.WORDS, "char": Unit.CHARACTERS, "char_wb": Unit.CHARACTERS_IN_WORDS}
 
@@ -53,7 +53,7 @@ class Analyzer:
         alias: Callable[[Any], bytes],
         counter: Callable[[Recipe, Worker], Any],
         n_jobs: int | None,
-    ) -> Iterator[tuple[CountTable, Team]]:
+    ) -> Iterator[tuple[CountTable, Worker]]:
         """Count with a `counter` for each thread, and keep the threads for what follows."""
         recipe, batches = self._reader(alias)
         remaining = iter(documents)
@@ -61,23 +61,24 @@ class Analyzer:
         with Team(threads_for(CYCLES_PER_BYTE * batch.size, n_jobs)) as team:
             table = CountTable([counter(recipe, worker) for worker in team.workers])
             while batch.count:
-                team.run(partial(table.add, batch))
+                table.add(batch, team.workers[0])
                 batch = batches(remaining)
-            yield table, team
+            yield table, team.workers[0]
 
     def _reader(self, alias: Callable[[Any], bytes]) -> tuple[Recipe, Callable[[Any], Batch]]:
         """The scanner's recipe, and a function that takes a batch for it from an iterator."""
         preprocess, plain = self.preprocess, False
+        prepare: Callable[[Any], Any]
         if not isinstance(self.tokenize, Words):
             recipe, prepare = Recipe(Unit.GIVEN, self.ngram_range), self._tokens
-        else:
-            if not self.composes or not _is_local(preprocess):
-                preprocess, prepare = None, self._preprocessed
-            else:
-                plain, prepare = self.plain, self._decoded
+        elif isinstance(preprocess, Preprocessor) and preprocess.is_local:
             recipe = _recipe(
                 self.unit, self.ngram_range, preprocess, self.tokenize, self.stop_words
             )
+            plain, prepare = self.plain, self._decoded
+        else:
+            recipe = _recipe(self.unit, self.ngram_range, None, self.tokenize, self.stop_words)
+            prepare = self._preprocessed
         alias = alias if self.ngram_range[1] == 1 else _joinable
         return recipe, lambda documents: Batch(documents, recipe, prepare, plain, alias)
 
@@ -94,11 +95,6 @@ class Analyzer:
     def _tokens(self, document: Any) -> Iterable[Any]:
         tokens = self.tokenize(self._text(document))
         return filterfalse(self.stop_words.__contains__, tokens) if self.stop_words else tokens
-
-
-def _is_local(preprocessor: Any) -> bool:
-    """Whether it treats each character and its marks by themselves, as the scanner does."""
-    return preprocessor.strip_accents in (None, *ACCENT_STRIPPERS.values())
 
 
 def _checked(text: Any, what: str) -> str:
@@ -126,7 +122,8 @@ def _recipe(
         ngram_range,
         lexicon_of(stop_words, Aliases(), composed=False) if stop_words else None,
         lowercase=preprocessor is not None and preprocessor.lowercase,
-        in_word=words.ascii_flags(),
+        in_word=ascii_flags(words.characters),
+        allowed=ascii_flags(words.allowed) if words.allowed else None,
         shortest=words.shortest,
         respell=partial(respell, preprocessor, None if unit == "char" else words),
         kinds=kinds,

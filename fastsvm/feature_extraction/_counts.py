@@ -1,8 +1,6 @@
 """Counts of terms, with a vocabulary that is learnt or given."""
 
-import warnings
 from collections.abc import Iterable
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -11,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metadata_routing import UNUSED
 
 from fastsvm import _parameters as rules
-from fastsvm._control import all_or_nothing
-from fastsvm._core import Team, Worker
+from fastsvm._control import all_or_nothing, warn
+from fastsvm._core import Worker
 from fastsvm._text import (
     CountTable,
     Lexicon,
@@ -23,7 +21,7 @@ from fastsvm._text import (
 )
 from fastsvm._typing import Array, Matrix, MatrixLike
 from fastsvm.feature_extraction._analysis import Analyzer
-from fastsvm.feature_extraction._matrix import as_rows, names_array
+from fastsvm.feature_extraction._matrix import names_array, non_zeros
 from fastsvm.feature_extraction._vectorizer import (
     ITERABLE,
     RULES,
@@ -36,6 +34,19 @@ from fastsvm.feature_extraction._vocabulary import Aliases, Vocabulary, as_mappi
 FREQUENCY = rules.integer_from(1) | rules.number(
     "a float from 0 to 1", lambda value: not isinstance(value, Integral) and 0 <= value <= 1
 )
+
+
+def _highest(scores: Array, count: int) -> Array:
+    """A mask of the `count` highest scores, in which ties go to the first."""
+    bar = np.partition(scores, -count)[-count]
+    chosen: Array = scores > bar
+    chosen[np.flatnonzero(scores == bar)[: count - chosen.sum()]] = True
+    return chosen
+
+
+def _has_capitals(terms: list[Any]) -> bool:
+    text = "".join([term for term in terms if isinstance(term, str)])
+    return text != text.lower()
 
 
 class CountVectorizer(TextVectorizer):
@@ -155,9 +166,15 @@ class CountVectorizer(TextVectorizer):
 
     def inverse_transform(self, X: MatrixLike) -> list[Array]:
         """The terms that each row has."""
-        terms = self.get_feature_names_out()
-        terms = terms.astype(str) if all(isinstance(term, str) for term in terms) else terms
-        return [terms[columns] for columns, _ in as_rows(X, len(terms))]
+        vocabulary = self._vocabulary()
+        X, rows = non_zeros(X, len(vocabulary))
+        used = np.zeros(X.shape[1], bool)
+        used[X.indices] = True
+        listed, terms = vocabulary.terms(np.flatnonzero(used)), np.empty(X.shape[1], object)
+        terms[used] = names_array(listed)
+        # By row, since an array of strings is as wide as its longest.
+        dtype = str if all(isinstance(term, str) for term in listed) else object
+        return [terms.take(X.indices[row]).astype(dtype) for row in rows]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The term of each column."""
@@ -188,19 +205,18 @@ class CountVectorizer(TextVectorizer):
         def counter(recipe: Recipe, worker: Worker) -> TermCounter:
             return TermCounter(recipe, worker, lexicon, False)
 
-        with analysis.counting(documents, aliases.find, counter, self.n_jobs) as (table, team):
-            return self._matrix(table, team, lexicon.size, dtype)
+        with analysis.counting(documents, aliases.find, counter, self.n_jobs) as (table, worker):
+            return self._matrix(table, worker, lexicon.size, dtype)
 
     def _fit_counts(self, documents: Iterable[Any], dtype: Any) -> Matrix:
         check_documents(documents)
         analysis = self._check_for_fit()
         if self.vocabulary is not None:
             terms = self._validate_vocabulary()
-            if self.lowercase and any(isinstance(t, str) and t != t.lower() for t in terms):
-                warnings.warn(
+            if self.lowercase and _has_capitals(terms):
+                warn(
                     "Upper case characters found in vocabulary while 'lowercase' is True. These "
-                    "entries will not be matched with any documents",
-                    stacklevel=4,
+                    "entries will not be matched with any documents"
                 )
             return self._counts(documents, analysis, dtype)
         aliases = Aliases()
@@ -208,11 +224,11 @@ class CountVectorizer(TextVectorizer):
         def counter(recipe: Recipe, worker: Worker) -> TermCounter:
             return TermCounter(recipe, worker, Lexicon(), True)
 
-        with analysis.counting(documents, aliases.add, counter, self.n_jobs) as (table, team):
-            self._terms, self.fixed_vocabulary_ = self._settle(table, team, aliases), False
-            return self._matrix(table, team, len(self._terms), dtype)
+        with analysis.counting(documents, aliases.add, counter, self.n_jobs) as (table, worker):
+            self._terms, self.fixed_vocabulary_ = self._settle(table, worker, aliases), False
+            return self._matrix(table, worker, len(self._terms), dtype)
 
-    def _settle(self, table: CountTable, team: Team, aliases: Aliases) -> Vocabulary:
+    def _settle(self, table: CountTable, worker: Worker, aliases: Aliases) -> Vocabulary:
         """Merge the threads' lexicons, and give the table the columns of the terms that stay."""
         merged, *others = table.take_lexicons()
         numbers: list[Any] = [slice(merged.size)]
@@ -225,14 +241,14 @@ class CountVectorizer(TextVectorizer):
             terms = unpack(*merged.packed(ranks), aliases.recover)
             order = np.array(sorted(range(len(terms)), key=terms.__getitem__), np.int32)
         else:
-            order = team.run(partial(alphabetical_order, merged))
+            order = alphabetical_order(merged, worker)
         columns = np.empty_like(ranks)
         columns[order] = ranks
-        team.run(partial(table.rename, [columns[own] for own in numbers], merged.size))
+        table.rename([columns[own] for own in numbers], merged.size, worker)
         del ranks, columns, numbers  # memory peaks here
         kept = self._kept(table)
         if kept is not None:
-            team.run(partial(table.keep, kept))
+            table.keep(kept, worker)
             order = order[kept]
         if aliases.others:
             return Vocabulary(as_mapping([terms[number] for number in order]))
@@ -257,7 +273,4 @@ class CountVectorizer(TextVectorizer):
         if self.max_features is None or len(kept) <= self.max_features:
             return kept
         scores = (in_documents if self.binary else totals)[kept]
-        bar = np.partition(scores, -int(self.max_features))[-int(self.max_features)]
-        chosen = scores > bar
-        chosen[np.flatnonzero(scores == bar)[: self.max_features - chosen.sum()]] = True
-        return kept[chosen]
+        return kept[_highest(scores, int(self.max_features))]

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing
-from fastsvm._text import Entries
+from fastsvm._input import require_fitted
+from fastsvm._text import Entries, number_terms
 from fastsvm._typing import Array, Matrix, MatrixLike
-from fastsvm.feature_extraction._matrix import DTYPE, STRING, as_csr, as_rows, names_array
+from fastsvm.feature_extraction._matrix import DTYPE, STRING, as_csr, names_array, non_zeros
 
 Rows = Iterable[Mapping[Any, Any]] | Mapping[Any, Any]
 
@@ -87,32 +87,32 @@ class DictVectorizer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Rows) -> Matrix:
         """A row for each dictionary. Features that were not learnt are left out."""
-        if "vocabulary_" not in vars(self):
-            check_is_fitted(self, "vocabulary_")
+        require_fitted(self, "vocabulary_")
         entries = self._entries(X, self.vocabulary_, grows=False)
         return self._matrix(*entries.arrays(self.dtype))
 
     def inverse_transform(self, X: MatrixLike, dict_type: Callable[..., Any] = dict) -> list[Any]:
         """A dictionary of the non-zero columns of each row."""
-        check_is_fitted(self, "feature_names_")
-        names, rows = names_array(self.feature_names_), []
-        for columns, values in as_rows(X, len(names)):
-            rows.append(dict_type())
-            for name, value in zip(names[columns], values, strict=True):
-                rows[-1][name] = value
-        return rows
+        require_fitted(self, "feature_names_")
+        X, rows = non_zeros(X, len(self.feature_names_))
+        names = [self.feature_names_[column] for column in X.indices.tolist()]
+        dictionaries = [dict_type() for _ in rows]
+        for dictionary, row in zip(dictionaries, rows, strict=True):
+            for name, value in zip(names[row], X.data[row], strict=True):
+                dictionary[name] = value
+        return dictionaries
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each column, as a string."""
-        check_is_fitted(self, "feature_names_")
+        require_fitted(self, "feature_names_")
         return names_array(list(map(str, self.feature_names_)))
 
     def restrict(self, support: Any, indices: bool = False) -> Self:
         """Keep the columns that a mask selects, or with `indices` those that are listed."""
-        check_is_fitted(self, "feature_names_")
+        require_fitted(self, "feature_names_")
         kept = support if indices else np.flatnonzero(support)
         self.feature_names_ = list(dict.fromkeys(self.feature_names_[k] for k in kept))
-        self.vocabulary_ = {name: k for k, name in enumerate(self.feature_names_)}
+        self.vocabulary_ = number_terms(self.feature_names_, {})
         return self
 
     def _entries(self, X: Rows, vocabulary: dict[Any, int], *, grows: bool) -> Entries:

@@ -1,7 +1,6 @@
 """Counts of terms by their hashes, with no vocabulary to learn or to keep."""
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -50,10 +49,7 @@ class HashingVectorizer(TransformerMixin, TextVectorizer, auto_wrap_output_keys=
 
     _rules = RULES | {
         "alternate_sign": rules.BOOLEAN,
-        "n_features": rules.number(
-            "an integer from 1 to 2**31 - 1",
-            lambda value: isinstance(value, Integral) and 0 < int(value) < 2**31,
-        ),
+        "n_features": rules.integer_from(1, 2**31 - 1),
         "norm": NORM,
     }
 
@@ -103,7 +99,7 @@ class HashingVectorizer(TransformerMixin, TextVectorizer, auto_wrap_output_keys=
         def counter(recipe: Recipe, worker: Worker) -> HashCounter:
             return HashCounter(recipe, worker, self.n_features, self.alternate_sign)
 
-        with self._analysis().counting(X, _hashable, counter, self.n_jobs) as (table, team):
+        with self._analysis().counting(X, _hashable, counter, self.n_jobs) as (table, worker):
             dtype = float_type(self.dtype) if self.norm else self.dtype
-            counts = self._matrix(table, team, int(self.n_features), dtype)
+            counts = self._matrix(table, worker, int(self.n_features), dtype)
         return rescale(counts, None, self.norm, self.n_jobs) if self.norm else counts

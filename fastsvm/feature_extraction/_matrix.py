@@ -1,7 +1,7 @@
 """The sparse matrices that every vectoriser returns."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 
 from fastsvm import _parameters as rules
+from fastsvm._blocks import row_blocks
 from fastsvm._core import Team
 from fastsvm._input import as_matrix
 from fastsvm._resources import threads_for
@@ -25,8 +26,8 @@ def _is_numeric(dtype: Any) -> bool:
         return False
 
 
-CYCLES_PER_VALUE = 8
-FEW_ROWS = 16
+CYCLES_PER_VALUE = 8  # to weigh it
+FEW_ROWS = 16  # up to which an empty matrix of each shape is kept as a pattern
 NORMS = (None, "l1", "l2")
 
 DTYPE = rules.Rule("a numeric dtype other than float16", _is_numeric)
@@ -53,13 +54,22 @@ def _empty(kind: Any, shape: tuple[int, int]) -> Matrix:
     return kind(shape)
 
 
-def as_rows(X: MatrixLike, n_columns: int) -> list[tuple[Array, Array]]:
-    """The columns and non-zero values of each row, for `inverse_transform`."""
-    X = sp.csr_array(as_matrix(X, BaseEstimator(), reset=True), copy=True)
+def to_sparse(X: Matrix) -> Matrix:
+    """CSR, from a matrix of `as_matrix`."""
+    if sp.issparse(X):
+        return X
+    return sp.vstack([sp.csr_array(X[block]) for block in row_blocks(X.shape)], "csr")
+
+
+def non_zeros(X: MatrixLike, n_columns: int) -> tuple[Matrix, list[slice]]:
+    """For `inverse_transform`: X as CSR without stored zeros, and each row's run of entries."""
+    X = to_sparse(as_matrix(X, BaseEstimator(), reset=True))
     if X.shape[1] != n_columns:
         raise ValueError(f"X has {X.shape[1]} features, but the vocabulary has {n_columns}.")
-    X.eliminate_zeros()
-    return [(X.indices[start:stop], X.data[start:stop]) for start, stop in pairwise(X.indptr)]
+    if not X.data.all():
+        X = X.copy()
+        X.eliminate_zeros()
+    return X, [slice(*bounds) for bounds in pairwise(X.indptr.tolist())]
 
 
 def names_array(names: Sequence[Any]) -> Array:
@@ -77,5 +87,5 @@ def rescale(X: Matrix, factors: Array | None, norm: str | None, n_jobs: int | No
             raise ValueError(f"idf_ has shape {factors.shape}, but there are {X.shape[1]} terms.")
         factors = np.ascontiguousarray(factors, float_type(factors.dtype))
     with Team(threads_for(CYCLES_PER_VALUE * len(X.data), n_jobs)) as team:
-        team.run(partial(weigh, X, factors, NORMS.index(norm)))
+        weigh(X, factors, NORMS.index(norm), team.workers[0])
     return X

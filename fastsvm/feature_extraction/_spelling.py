@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain
 from unicodedata import category, combining, normalize
 
@@ -28,6 +28,10 @@ RUN_PATTERN = re.compile(
     r"(?:\(\?u\))?(?P<before>\\b)?(?P<run>(?P<class>\\[wS]|\[(?!\^\])(?:\\[wdsS\W]|[^][\\])+\])"
     r"(?P=class)*)(?:\+|\{(?P<least>[1-9][0-9]*),\})(?P<after>\\b)?"
 )
+PLAIN_CLASS = re.compile(r"\[[A-Za-z0-9_-]+\]")  # which can match nothing beyond ASCII
+# What makes a pattern match ASCII text differently under re.ASCII: white space, and flags.
+NEEDS_UNICODE = re.compile(r"\\[sS]|\(\?[a-zA-Z-]")
+UNMARKED_WORD = r"[^\W]"  # \w as `re` has it
 
 
 def utf8(text: str) -> bytes:
@@ -83,6 +87,11 @@ class Preprocessor:
         text = text.lower() if self.lowercase else text
         return normalize("NFC", self.strip_accents(text) if self.strip_accents else text)
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it treats each character and its marks by themselves, as the scanner does."""
+        return self.strip_accents is None or self.strip_accents in ACCENT_STRIPPERS.values()
+
 
 @dataclass(frozen=True)
 class Words:
@@ -90,12 +99,13 @@ class Words:
 
     characters: str
     shortest: int = 1
+    allowed: str | None = None  # a class of ASCII; a run with any other character is dropped
 
     def __call__(self, text: str) -> list[str]:
-        return _run_pattern(self, text.isascii()).findall(text)
-
-    def ascii_flags(self) -> bytes:
-        return bytes(bool(re.match(self.characters, chr(point))) for point in range(128))
+        runs = _run_pattern(self, text.isascii()).findall(text)
+        if self.allowed is None:
+            return runs
+        return list(filter(re.compile(f"{self.allowed}+").fullmatch, runs))
 
     def blank_out(self, text: str) -> bytes:
         """UTF-8, with a byte that is in no word for each character that is in none."""
@@ -103,6 +113,11 @@ class Words:
         for run in _run_pattern(Words(self.characters), False).finditer(text):
             blanked[run.start() : run.end()] = map(utf8, run[0])
         return b"".join(blanked)
+
+
+def ascii_flags(characters: str) -> bytes:
+    """Whether each character of ASCII is in a class."""
+    return bytes(bool(re.match(characters, chr(point))) for point in range(128))
 
 
 @lru_cache(64)
@@ -116,12 +131,35 @@ def _run_pattern(words: Words, for_ascii: bool) -> re.Pattern[str]:
 @lru_cache(64)
 def tokenizer_for(pattern: str) -> Callable[[str], list[str]]:
     """`Words` if they say the same as the pattern, since the scanner can find those itself."""
-    compiled, run = re.compile(pattern), RUN_PATTERN.fullmatch(pattern)
-    if compiled.groups > 1:
+    if re.compile(pattern).groups > 1:
         raise ValueError(f"More than 1 capturing group in token pattern {pattern!r}.")
-    if run is None or (run["class"] != r"\w" and (run["before"] or run["after"])):
-        return compiled.findall
-    return Words(run["class"], len(run["run"]) // len(run["class"]) + int(run["least"] or 1) - 1)
+    run = RUN_PATTERN.fullmatch(pattern)
+    if run is None:
+        return _finder(pattern)
+    characters = run["class"]
+    shortest = len(run["run"]) // len(characters) + int(run["least"] or 1) - 1
+    if characters == r"\w" or not (run["before"] or run["after"]):
+        return Words(characters, shortest)
+    if run["before"] and run["after"] and _is_within_words(characters):
+        return Words(UNMARKED_WORD, shortest, allowed=characters)
+    return _finder(pattern)
+
+
+def _finder(pattern: str) -> Callable[[str], list[str]]:
+    """`findall`, which on ASCII text takes a third less time without Unicode's tables."""
+    bare = pattern.removeprefix("(?u)")
+    if NEEDS_UNICODE.search(bare):
+        return re.compile(pattern).findall
+    return partial(_find_all, re.compile(pattern), re.compile(bare, re.ASCII))
+
+
+def _find_all(general: re.Pattern[str], for_ascii: re.Pattern[str], text: str) -> list[str]:
+    return (for_ascii if str.isascii(text) else general).findall(text)
+
+
+def _is_within_words(characters: str) -> bool:
+    """Whether a class has only letters, digits and the underscore of ASCII."""
+    return bool(PLAIN_CLASS.fullmatch(characters)) and not any(ascii_flags(rf"(?=\W){characters}"))
 
 
 def respell(preprocessor: Preprocessor | None, words: Words | None, cluster: str) -> bytes:

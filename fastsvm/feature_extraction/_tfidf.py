@@ -2,22 +2,20 @@
 
 from collections.abc import Iterable
 from typing import Any, Self
-from warnings import warn
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
-from fastsvm._control import all_or_nothing
+from fastsvm._control import all_or_nothing, warn
 from fastsvm._input import as_matrix
 from fastsvm._text import count_columns
 from fastsvm._typing import Array, Matrix, MatrixLike
 from fastsvm.feature_extraction._counts import CountVectorizer
-from fastsvm.feature_extraction._matrix import NORM, as_csr, float_type, rescale
+from fastsvm.feature_extraction._matrix import NORM, as_csr, float_type, rescale, to_sparse
 from fastsvm.feature_extraction._vectorizer import TOKEN_PATTERN
 
 RULES = {
@@ -128,13 +126,13 @@ class TfidfTransformer(
 
     def transform(self, X: MatrixLike, copy: bool = True) -> Matrix:
         """The weights, as a sparse matrix. Without `copy`, they may overwrite X's values."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._weighted(self._counts(X, reset=not hasattr(self, "n_features_in_"), copy=copy))
 
     def _counts(self, X: MatrixLike, *, reset: bool, copy: bool = True) -> Matrix:
         rules.check_parameters(self, RULES)
-        X = as_matrix(X, self, reset=reset)
-        X = X if sp.issparse(X) else sp.csr_array(X)
+        X = to_sparse(as_matrix(X, self, reset=reset))
         least = X.data.min(initial=1)
         if least < 0 and self.sublinear_tf:
             raise ValueError(f"sublinear_tf takes logarithms of counts, but X has {least}.")
@@ -189,10 +187,7 @@ class TfidfVectorizer(Weighting, CountVectorizer):
         rules.check_parameters(self, self._rules)
         dtype = float_type(self.dtype)
         if dtype != self.dtype:
-            message = (
-                f"Only float32 or float64 'dtype' should be used; {self.dtype} becomes float64."
-            )
-            warn(message, stacklevel=3)
+            warn(f"Only float32 or float64 'dtype' should be used; {self.dtype} becomes float64.")
         X = self._fit_counts(raw_documents, dtype)
         self._learn_idf(X)
         return self._weighted(X)

@@ -10,11 +10,12 @@ from unicodedata import category, normalize
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing
-from fastsvm._text import in_windows
+from fastsvm._input import require_fitted
+from fastsvm._levels import number_objects
+from fastsvm._text import in_windows, number_terms
 from fastsvm._typing import Array, Matrix
 from fastsvm.feature_extraction._matrix import DTYPE, as_csr, names_array
 from fastsvm.feature_extraction._vectorizer import check_documents
@@ -43,10 +44,7 @@ RULES = {
     "prefixes": LENGTHS,
     "shape": rules.BOOLEAN,
     "suffixes": LENGTHS,
-    "window": rules.number(
-        f"an integer from 0 to {MAX_WINDOW}",
-        lambda value: isinstance(value, Integral) and 0 <= int(value) <= MAX_WINDOW,
-    ),
+    "window": rules.integer_from(0, MAX_WINDOW),
     "word": rules.BOOLEAN,
 }
 
@@ -141,17 +139,17 @@ class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
             names += sorted(name for name in totals if name and totals[name] >= self.min_count)
         if not names:
             raise ValueError("No features: X has no words, or the parameters leave none.")
-        self.vocabulary_ = {name: k for k, name in enumerate(names + [EDGE] * bool(self.window))}
+        self.vocabulary_ = number_terms([*names, EDGE] if self.window else names, {})
         return self._matrix(features, tokens)
 
     def transform(self, X: Tokens) -> Matrix:
         """A row for each word, in order. Features that were not learnt are left out."""
-        check_is_fitted(self, "vocabulary_")
+        require_fitted(self, "vocabulary_")
         return self._matrix(*self._read(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each column."""
-        check_is_fitted(self, "vocabulary_")
+        require_fitted(self, "vocabulary_")
         places = [f"{k:+}:" if k else "" for k in range(-self.window, self.window + 1)]
         return names_array([place + name for place in places for name in self.vocabulary_])
 
@@ -161,18 +159,19 @@ class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         check_documents(X)
         edge = object()
         padding = [edge] * self.window
-        tokens: list[Any] = list(padding)
+        tokens: list[Any] = [edge, *padding]  # the first gives it the number 0
         for sentence in X:
             is_word = isinstance(sentence, str | bytes) or not isinstance(sentence, Iterable)
             tokens += [sentence] if is_word else sentence
             tokens += padding
-        words = [word for word in dict.fromkeys(tokens) if word is not edge]
+        try:
+            numbered, (_, *words) = number_objects(names_array(tokens))
+        except TypeError as error:
+            raise ValueError(f"X must hold words or lists of words: {error}.") from None
         for word in words:
             if not isinstance(word, str):
                 raise ValueError(f"X must hold words or lists of words, but has {word!r:.60}.")
-        numbers = {edge: 0} | {word: k for k, word in enumerate(words, 1)}
-        numbered = np.fromiter(map(numbers.__getitem__, tokens), np.intp, len(tokens))
-        return self._features([normalize("NFC", word) for word in words]), numbered
+        return self._features([normalize("NFC", word) for word in words]), numbered[1:]
 
     def _features(self, words: list[str]) -> list[list[str]]:
         """For each kind of feature, its name in each word, or "" if the word has none."""

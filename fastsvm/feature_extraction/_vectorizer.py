@@ -1,6 +1,5 @@
 """What the vectorisers of raw text share: their parameters, and the steps of analysis."""
 
-import warnings
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -13,12 +12,22 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.utils import Tags
 
 from fastsvm import _parameters as rules
-from fastsvm._core import Team
+from fastsvm._control import warn
+from fastsvm._core import Worker
 from fastsvm._text import CountTable
 from fastsvm._typing import Matrix
 from fastsvm.feature_extraction._analysis import UNITS, Analyzer
 from fastsvm.feature_extraction._matrix import DTYPE, STRING, as_csr
 from fastsvm.feature_extraction._spelling import ACCENT_STRIPPERS, Preprocessor, tokenizer_for
+
+
+def _is_range(value: Any) -> bool:
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        return False
+    low, high = value
+    whole = isinstance(low, rules.INTEGERS) and isinstance(high, rules.INTEGERS)
+    return whole and 0 < int(low) <= int(high)
+
 
 TOKEN_PATTERN = r"(?u)\b\w\w+\b"
 ITERABLE = rules.Rule(
@@ -33,16 +42,7 @@ RULES = {
     "encoding": STRING,
     "input": rules.one_of("content", "file", "filename"),
     "lowercase": rules.BOOLEAN,
-    "ngram_range": rules.Rule(
-        "a pair of integers with 1 <= min_n <= max_n",
-        lambda value: (
-            isinstance(value, tuple | list)
-            and len(value) == 2
-            and isinstance(value[0], int | np.integer)
-            and isinstance(value[1], int | np.integer)
-            and 1 <= int(value[0]) <= int(value[1])
-        ),
-    ),
+    "ngram_range": rules.Rule("a pair of integers with 1 <= min_n <= max_n", _is_range),
     "preprocessor": rules.NONE | rules.CALLABLE,
     "stop_words": rules.NONE
     | rules.one_of("english")
@@ -66,6 +66,14 @@ def check_documents(documents: Any) -> None:
 @lru_cache(16)
 def _with_composed(words: frozenset[Any]) -> frozenset[Any]:
     return words | {normalize("NFC", word) for word in words if isinstance(word, str)}
+
+
+def _stray_tokens(analysis: Analyzer) -> list[Any]:
+    """What the stop words turn into, if that is not a stop word too."""
+    preprocess, words = analysis.preprocess or str, analysis.stop_words
+    with suppress(Exception):  # the user's own steps need not work on strings
+        return sorted({t for word in words for t in analysis.tokenize(preprocess(word))} - words)
+    return []
 
 
 def _after(first: Callable[[Any], Any], second: Callable[[Any], Any], document: Any) -> Any:
@@ -153,8 +161,9 @@ class TextVectorizer(BaseEstimator):
 
     def _check(self, *names: str) -> None:
         """Check just these parameters; checking all would outlast a short document."""
-        if not all(RULES[name].allows(getattr(self, name)) for name in names):
-            rules.check_parameters(self, RULES)
+        for name in names:
+            if not RULES[name].allows(getattr(self, name)):
+                rules.check_parameters(self, RULES)
 
     def _analysis(self) -> Analyzer:
         analyzer = self.build_analyzer()
@@ -166,19 +175,12 @@ class TextVectorizer(BaseEstimator):
         """Check the parameters, and warn of those that will not do what they seem to."""
         rules.check_parameters(self, self._rules)
         for name, reason in self._unused():
-            warnings.warn(f"The parameter {name!r} will not be used since {reason}", stacklevel=3)
-        analysis, strays = self._analysis(), []
-        with suppress(Exception):  # the user's own steps need not work on strings
-            preprocess = analysis.preprocess or str
-            tokens = {
-                t for word in analysis.stop_words for t in analysis.tokenize(preprocess(word))
-            }
-            strays = sorted(tokens - analysis.stop_words)
-        if strays:
-            warnings.warn(
+            warn(f"The parameter {name!r} will not be used since {reason}")
+        analysis = self._analysis()
+        if strays := _stray_tokens(analysis):
+            warn(
                 "Your stop_words may be inconsistent with your preprocessing. Tokenizing the stop "
-                f"words generated tokens {strays!r} not in stop_words.",
-                stacklevel=3,
+                f"words generated tokens {strays!r} not in stop_words."
             )
         return analysis
 
@@ -196,9 +198,9 @@ class TextVectorizer(BaseEstimator):
                 if value is not None and not (isinstance(value, str) and value == TOKEN_PATTERN):
                     yield name, "'analyzer' != 'word'"
 
-    def _matrix(self, table: CountTable, team: Team, n_columns: int, dtype: Any) -> Matrix:
+    def _matrix(self, table: CountTable, worker: Worker, n_columns: int, dtype: Any) -> Matrix:
         dtype = np.dtype(dtype)
-        counts, columns, starts = team.run(partial(table.arrays, dtype, self.binary))
+        counts, columns, starts = table.arrays(dtype, self.binary, worker)
         values = counts.astype(dtype, copy=False)
         if values is not counts and dtype.kind in "iu" and not np.array_equal(values, counts):
             raise ValueError(

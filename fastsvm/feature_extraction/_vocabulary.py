@@ -3,11 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
-import numpy as np
-
-from fastsvm._text import Lexicon, unpack
+from fastsvm._text import Lexicon, number_terms, pack, terms_by_column, unpack
 from fastsvm._typing import Array
 from fastsvm.feature_extraction._spelling import utf8
 
@@ -37,30 +35,30 @@ class Aliases:
 
 def lexicon_of(terms: Collection[Any], aliases: Aliases, *, composed: bool) -> Lexicon:
     """Number distinct terms. If the text will be `composed`, so are they, but for any clash."""
-    spellings = [aliases.add(term) for term in terms]
-    text = b"".join(spellings)
-    if composed and not text.isascii():
-        taken = set(spellings)
-        for k, term in enumerate(terms):
-            spelling = aliases.find(normalize("NFC", term) if isinstance(term, str) else term)
-            if spelling not in taken:
-                taken.add(spelling)
-                spellings[k] = spelling
-        text = b"".join(spellings)
-    bounds = np.cumsum([0, *map(len, spellings)], dtype=np.longlong)
-    return Lexicon.of(np.frombuffer(text, np.uint8), bounds)
+    text, bounds = pack(tuple(terms), aliases.add)
+    if composed and not is_normalized("NFC", text.tobytes().decode(errors="replace")):
+        text, bounds = pack(_composed(terms), aliases.add)
+    return Lexicon.of(text, bounds)
 
 
-def as_mapping(vocabulary: Iterable[Any]) -> dict[Any, int]:
-    """The `vocabulary` parameter as a dict from terms to columns."""
+def _composed(terms: Collection[Any]) -> tuple[Any, ...]:
+    spellings, taken = list(terms), set(terms)
+    for k, term in enumerate(spellings):
+        if isinstance(term, str) and (spelling := normalize("NFC", term)) not in taken:
+            taken.add(spelling)
+            spellings[k] = spelling
+    return tuple(spellings)
+
+
+def as_mapping(vocabulary: Iterable[Any]) -> Mapping[Any, int]:
+    """The `vocabulary` parameter as a mapping from terms to columns."""
     if isinstance(vocabulary, Mapping):
-        return dict(vocabulary)
-    mapping: dict[Any, int] = {}
-    for k, term in enumerate(
-        sorted(vocabulary) if isinstance(vocabulary, set | frozenset) else vocabulary
-    ):
-        if mapping.setdefault(term, k) != k:
-            raise ValueError(f"Duplicate term in vocabulary: {term!r}")
+        return vocabulary
+    terms = sorted(vocabulary) if isinstance(vocabulary, set | frozenset) else list(vocabulary)
+    mapping: dict[Any, int] = number_terms(terms, {})
+    if len(mapping) < len(terms):
+        repeated = next(term for k, term in enumerate(terms) if mapping[term] != k)
+        raise ValueError(f"Duplicate term in vocabulary: {repeated!r}")
     return mapping
 
 
@@ -103,8 +101,7 @@ class Vocabulary:
 
     @cached_property
     def mapping(self) -> WatchedDict:
-        terms = self.terms()
-        return WatchedDict(zip(terms, range(len(terms)), strict=True))
+        return number_terms(self.terms(), WatchedDict())
 
     @property
     def _changes(self) -> int:
@@ -112,6 +109,7 @@ class Vocabulary:
 
     @property
     def _current(self) -> Packed | None:
+        """The packed form, unless the dict has been edited since."""
         return None if self._changes else self._packed
 
     def __len__(self) -> int:
@@ -120,17 +118,12 @@ class Vocabulary:
     def state(self) -> Packed | dict[Any, int]:
         return self._current or dict(self.mapping)
 
-    def terms(self) -> list[Any]:
+    def terms(self, columns: Array | None = None) -> list[Any]:
+        """Those of some columns, or of all."""
         if self._current:
-            return unpack(*self._current, Aliases().recover)
-        by_column = {column: term for term, column in self.mapping.items()}
-        if len(by_column) < len(self):
-            raise ValueError("Vocabulary contains repeated indices.")
-        try:
-            return [by_column[column] for column in range(len(by_column))]
-        except KeyError as gap:
-            message = f"Vocabulary of size {len(self)} doesn't contain index {gap}."
-            raise ValueError(message) from None
+            return unpack(*self._current, Aliases().recover, columns)
+        terms = terms_by_column(self.mapping)
+        return terms if columns is None else [terms[column] for column in columns.tolist()]
 
     def lexicon(self, *, composed: bool) -> tuple[Lexicon, Aliases]:
         made, wanted = self._lexicon, (self._changes, composed)

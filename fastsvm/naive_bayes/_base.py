@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import _parameters as rules
 from fastsvm._bayes import find_winners
 from fastsvm._categories import column_names
 from fastsvm._chances import log_softmax, softmax
 from fastsvm._control import all_or_nothing
-from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes
+from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes, require_fitted
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.naive_bayes._statistics import merge
 
@@ -91,8 +90,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         rules.check_parameters(self, self._rules)
         if type(other) is not type(self):
             raise ValueError(f"Cannot merge a {type(other).__name__} into {type(self).__name__}.")
-        check_is_fitted(self, "classes_")
-        check_is_fitted(other, "classes_")
+        require_fitted(self, "classes_")
+        require_fitted(other, "classes_")
         for name in ("classes_", "n_features_in_", "feature_names_in_", "binarize"):
             if not np.array_equal(vars(self).get(name, ()), vars(other).get(name, ())):
                 raise ValueError(f"Cannot merge models that differ in {name}.")
@@ -101,9 +100,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
 
     def predict_joint_log_proba(self, X: MatrixLike) -> Floats:
         """log P(x, y) for each row and class."""
-        if "classes_" not in vars(self):
-            check_is_fitted(self, "classes_")
-        return self._scores(X, self._offsets(-np.inf))
+        require_fitted(self, "classes_")
+        # A class without weight is never predicted.
+        return self._scores(X, np.where(self.class_count_, self._log_priors(), -np.inf))
 
     def predict(self, X: MatrixLike) -> Array:
         """The most probable class."""
@@ -126,7 +125,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
         With `label`, those that most favour that class over its closest rival. The strength is
         the log of a likelihood ratio; for `GaussianNB`, a gap in standard deviations.
         """
-        check_is_fitted(self, "classes_")
+        require_fitted(self, "classes_")
         seen = np.flatnonzero(self.class_count_)
         classes = self.classes_[seen].tolist()
         if n < 0 or len(classes) < 2 or (label is not None and label not in classes):
@@ -147,14 +146,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):
             if strength[k] > 0
         ]
 
-    def _offsets(self, least: float) -> Floats:
-        """Each class's score before any evidence. One without weight is never predicted."""
-        return np.where(self.class_count_ > 0, np.maximum(self._log_priors(), least), -np.inf)
-
     def _compare(self, X: MatrixLike) -> tuple[Array, Floats]:
         """The winners and the scores. A row that every class rules out is left to the priors."""
         scores = self.predict_joint_log_proba(X)
-        return find_winners(scores, self._offsets(-1e300)), scores
+        return find_winners(scores, self._log_priors(), self.class_count_), scores
 
     def _read(self, X: MatrixLike, *, reset: bool) -> tuple[int, Any]:
         """The number of rows, and what `_summarise` takes."""

@@ -7,30 +7,25 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Tags
 
+from fastsvm import _bayes
 from fastsvm import _parameters as rules
 from fastsvm._categories import Categories, apply_categories, learn_categories
+from fastsvm._core import Rows
 from fastsvm._input import require_finite
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.naive_bayes._base import RULES
 from fastsvm.naive_bayes._discrete import DiscreteNB
 from fastsvm.naive_bayes._statistics import Tables
 
-MAX_CELLS = 2**28  # classes times the categories of all columns
+MAX_CELLS = 2**28  # classes times the categories of all columns: 2 GB for each table
 
 
 def _one_hot(codes: Array, sizes: Array) -> Matrix:
     """Rows with a column for each category; a code outside its column's range sets none."""
-    ends = sizes.cumsum()
-    if codes.min() >= 0 and (codes.max() < sizes.min() or (codes < sizes).all()):
-        values = np.ones(codes.size, np.uint8)
-    else:
-        known = (codes >= 0) & (codes < sizes)
-        values, codes = known.ravel().view(np.uint8), np.where(known, codes, 0)
-    index: Any = np.int32 if codes.size < 2**31 else np.int64
-    columns = codes.astype(index, order="C")
-    columns += (ends - sizes).astype(index)
+    values, columns, n_columns = _bayes.one_hot(Rows(codes), np.ascontiguousarray(sizes, np.int64))
+    index = np.int32 if codes.size < 2**31 else np.int64
     starts = np.arange(0, codes.size + 1, len(sizes), dtype=index)
-    return sp.csr_array((values, columns.ravel(), starts), (len(codes), ends[-1]))
+    return sp.csr_array((values, columns, starts), (len(codes), n_columns))
 
 
 class CategoricalNB(DiscreteNB):
@@ -134,10 +129,7 @@ class CategoricalNB(DiscreteNB):
 
     def _scores(self, X: MatrixLike, offsets: Floats) -> Floats:
         codes = self._codes(apply_categories(X, self, self.categories_), self.categories_)
-        sizes = self.n_categories_
-        if sizes.shape != codes.shape[1:] or not 0 < sizes.min() <= sizes.max() <= MAX_CELLS:
-            raise ValueError("n_categories_ must have a positive number for each column of X.")
-        return self._sum_logs(_one_hot(codes, sizes), self._log_shares, offsets)
+        return self._sum_logs(_one_hot(codes, self.n_categories_), self._log_shares, offsets)
 
     def _evidence(self, names: Sequence[str]) -> tuple[Sequence[str], Floats]:
         features: list[str] = []

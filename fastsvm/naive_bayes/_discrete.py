@@ -1,6 +1,5 @@
 """Naive Bayes for counts and for binary features: models whose scores are linear in a row."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Tags
 
+from fastsvm._control import warn
 from fastsvm._core import Team, Worker
 from fastsvm._input import as_matrix, require_finite
 from fastsvm._parameters import store_parameters
@@ -17,7 +17,10 @@ from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.naive_bayes._base import NaiveBayes, as_priors
 from fastsvm.naive_bayes._statistics import Counts, summarise
 
-LEAST_ALPHA, MOST_ALPHA = 1e-10, 1e200
+LEAST_ALPHA = 1e-10  # as in scikit-learn
+MOST_ALPHA = 1e200  # its sum over the columns stays finite
+CYCLES_PER_CELL = 4  # for a logarithm
+ROUNDING = 1e-9  # of a count, beside its class's weight
 BLOCK_CELLS = 2**15  # a block of logarithms stays in the second-level cache
 
 
@@ -64,10 +67,10 @@ class DiscreteNB(NaiveBayes):
         self.class_count_ = weight = statistics.weight
         if self.class_prior is not None:
             priors = as_priors(self.class_prior, len(weight))
+        elif self.fit_prior:
+            priors = weight / weight.sum()
         else:
-            priors = (
-                weight / weight.sum() if self.fit_prior else np.full(len(weight), 1 / len(weight))
-            )
+            priors = np.full(len(weight), 1 / len(weight))
         alpha = self._alpha()
         self._smoothed = bool(alpha.min() > 0)
         with np.errstate(divide="ignore"):
@@ -85,8 +88,7 @@ class DiscreteNB(NaiveBayes):
         if not 0 <= alpha.min() <= alpha.max() <= MOST_ALPHA:
             raise ValueError(f"All values in alpha must be between 0 and {MOST_ALPHA}.")
         if not self.force_alpha and alpha.min() < LEAST_ALPHA:
-            message = f"alpha too small, setting alpha = {LEAST_ALPHA}; force_alpha=True keeps it."
-            warnings.warn(message, stacklevel=5)
+            warn(f"alpha too small, setting alpha = {LEAST_ALPHA}; force_alpha=True keeps it.")
             alpha = np.maximum(alpha, LEAST_ALPHA)
         return np.full(self.n_features_in_, alpha)
 
@@ -123,7 +125,7 @@ class DiscreteNB(NaiveBayes):
             with np.errstate(divide="ignore"):
                 return job(slice(index * width, (index + 1) * width))
 
-        with Team(threads_for(4 * n_blocks * BLOCK_CELLS, self.n_jobs)) as team:
+        with Team(threads_for(CYCLES_PER_CELL * n_blocks * BLOCK_CELLS, self.n_jobs)) as team:
             return team.map(run, n_blocks)
 
     def _log_priors(self) -> Floats:
@@ -246,17 +248,14 @@ class BernoulliNB(DiscreteNB):
     def _estimate(self, statistics: Any, alpha: Floats) -> None:
         self.feature_count_ = counts = statistics.sums
         weight = statistics.weight[:, None]
-        if (
-            self.binarize is None
-            and (counts.max(axis=1, keepdims=True) > weight * (1 + 1e-9)).any()
-        ):
+        if self.binarize is None and (counts > weight * (1 + ROUNDING)).any():
             raise ValueError("With binarize=None, the values of X must lie between 0 and 1.")
         # Without smoothing, a class with no weight would have shares of 0 / 0.
         weight = np.where(weight > 0, weight, float(not self._smoothed))
-
         self.feature_log_prob_, self._log_odds = self._new_table(), self._new_table()
 
         def fill(part: slice) -> Any:
+            """Returns what these columns add to the score of an empty row."""
             present = counts[:, part] + alpha[part]
             total = weight + 2 * alpha[part]
             absent = np.maximum(weight - counts[:, part], 0)

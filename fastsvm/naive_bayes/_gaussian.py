@@ -77,11 +77,11 @@ class GaussianNB(NaiveBayes):
     def _scores(self, X: MatrixLike, offsets: Floats) -> Floats:
         X = as_matrix(X, self, reset=False, finite=False)
         varies = (self.var_ > 0).all(axis=0)
-        variance = np.where(varies, self.var_, 1 / (2 * np.pi))
+        variance = np.where(varies, self.var_, 1 / (2 * np.pi))  # whose density peaks at 1
         means = np.ascontiguousarray(self.theta_, np.float64)
         scales = np.ascontiguousarray(varies / np.sqrt(2 * variance), np.float64)
-        with Team(threads_for(X.shape[0] * means.size, self.n_jobs)) as team:
-            scores = team.run(lambda worker: _bayes.distances(Rows(X), means, scales, worker))
+        with Team(threads_for(X.size * len(means), self.n_jobs)) as team:
+            scores = _bayes.distances(Rows(X), means, scales, team.workers[0])
         if not scores.max() < np.inf:
             require_finite(X, self)
         peaks = offsets - 0.5 * np.log(2 * np.pi * variance).sum(axis=1)

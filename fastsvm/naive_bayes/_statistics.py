@@ -68,13 +68,9 @@ def summarise(
     kind: Any, X: Matrix, labels: Array, weights: Floats, n_classes: int, estimator: Any
 ) -> tuple[Any, bool]:
     """The `Counts` or `Moments` of X, and for counts whether it has a negative entry."""
-    moments = kind is Moments
-    cycles = (X.shape[0] * X.shape[1] if moments else X.size) + n_classes * X.shape[1]
-    with Team(threads_for(cycles, estimator.n_jobs)) as team:
-        parts, negative = team.run(
-            lambda worker: _bayes.tally(
-                Rows(X), labels, weights, n_classes, worker, moments=moments
-            )
+    with Team(threads_for(X.size + n_classes * X.shape[1], estimator.n_jobs)) as team:
+        parts, negative = _bayes.tally(
+            Rows(X), labels, weights, n_classes, team.workers[0], moments=kind is Moments
         )
     with np.errstate(over="ignore", invalid="ignore"):
         total = reduce(merge, [kind(*part) for part in parts])

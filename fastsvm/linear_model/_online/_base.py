@@ -31,6 +31,7 @@ RULES = _epochs.RULES | {
     "tol": rules.NON_NEGATIVE | rules.NONE,
 }
 DENSITY_ROWS = 32  # few, so that a stream's first chunk mostly gives what a whole fit does
+FEW_WEIGHTS = 8192  # are copied whole sooner than a chunk's own are picked out
 FEWEST_EPOCHS = 5  # that a fit is expected to take, when its threads are counted
 
 Records = dict[str, list[Any]]  # by attribute, an entry for each epoch
@@ -148,7 +149,7 @@ class OnlineClassifier(LinearClassifier, ABC):
 
     def _is_narrow(self, X: Matrix, rule: Rule) -> bool:
         """Whether the chunk leaves most weights as they are, but for a common factor."""
-        if not sp.issparse(X) or 2 * X.nnz >= X.shape[1]:
+        if not sp.issparse(X) or 2 * X.nnz >= X.shape[1] or math.prod(self._shape) < FEW_WEIGHTS:
             return False
         if rule.average_from < math.inf or "frame" in self._memory:
             return False
