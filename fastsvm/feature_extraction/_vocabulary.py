@@ -93,6 +93,8 @@ class Vocabulary:
 
     def __init__(self, state: Packed | Mapping[Any, int]) -> None:
         self._packed: Packed | None = None
+        # Each of these starts with the number of the dict's changes that it follows.
+        self._listed: tuple[int, list[Any]] | None = None
         self._lexicon: tuple[Any, Lexicon, Aliases] | None = None
         if isinstance(state, Mapping):
             self.mapping = WatchedDict(state)
@@ -122,7 +124,9 @@ class Vocabulary:
         """Those of some columns, or of all."""
         if self._current:
             return unpack(*self._current, Aliases().recover, columns)
-        terms = terms_by_column(self.mapping)
+        if self._listed is None or self._listed[0] != self._changes:
+            self._listed = self._changes, terms_by_column(self.mapping)
+        terms = self._listed[1]
         return terms if columns is None else [terms[column] for column in columns.tolist()]
 
     def lexicon(self, *, composed: bool) -> tuple[Lexicon, Aliases]:
