@@ -19,7 +19,7 @@ def read(path: str, width: int | None = None) -> tuple[Any, Any]:
 
     table = pd.read_csv(path) if path.endswith(".csv") else pd.read_json(path, lines=True)
     y = table.pop("label")
-    return table["text"] if "text" in table else table, y
+    return table.get("text", table), y
 
 
 def encoder(X: Any) -> Any:

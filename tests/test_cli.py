@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from sklearn.base import is_classifier, is_regressor
+from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -63,6 +66,31 @@ def test_help_imports_nothing_heavy():
     )
     assert result.returncode == 0, result.stderr
     assert "svm-train" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "needless"),
+    [
+        ("convert trees.svm copy.csv", "sklearn pandas"),
+        ("train trees.csv -o m", "tqdm sklearn.metrics sklearn.model_selection"),
+    ],
+)
+def test_a_command_imports_only_what_it_uses(line, needless):
+    result = run_python(
+        f"import os, sys; from fastsvm.cli import main; os.chdir({str(Path.cwd())!r})\n"
+        f"main({line.split()}, standalone_mode=False)\n"
+        f"assert not (found := sys.modules.keys() & {needless.split()}), found"
+    )
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_knows_its_estimator(name):
+    recipe = RECIPES[name]
+    blank = getattr(fastsvm, recipe.estimator)()
+    assert (recipe.task == "classification") == is_classifier(blank)
+    assert (recipe.task == "regression") == is_regressor(blank)
+    assert recipe.resumes == ("checkpoint" in signature(blank.fit).parameters)
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -144,6 +172,7 @@ def test_evaluate_counts_by_class_and_names_a_mismatch():
     assert found["confusion_matrix"] == counts.tolist()
     assert_allclose([c["precision"] for c in found["classes"]], counts.diagonal() / counts.sum(0))
     assert_allclose([c["recall"] for c in found["classes"]], counts.diagonal() / counts.sum(1))
+    assert_allclose([c["f1"] for c in found["classes"]], f1_score(labels, predicted, average=None))
     table.assign(label=np.char.add(LABELS, ".")).to_csv("test.csv", index=False)
     assert "'ash.'" in run("evaluate m test.csv", 1).stderr
     table.assign(label=["yew", *LABELS[1:]]).to_csv("test.csv", index=False)
@@ -217,6 +246,17 @@ def test_models_saved_from_python_are_used_too():
         ("train huge.svm -o m", 1, "row 2 has an index"),
         ("train heights.csv -o m -m svc", 1, "Most labels"),
         ("predict trees.csv trees.csv", 1, "not a fastsvm model"),
+        ("predict trees.svm trees.csv", 1, "Give the model first"),
+        ("train --cv trees.csv", 2, "Put DATA before"),
+        ("train trees.csv -o m --ignore a,b", 1, "one column at a time"),
+        ("train trees.csv -o m --ignore label", 1, "is the label"),
+        ("train trees.csv -o m --numeric a --categorical A", 1, "two kinds"),
+        ("train trees.csv -o m --ngrams 2", 1, "no column is read as text"),
+        ("train trees.svm -o m --decimal ,", 1, "--decimal is for tables"),
+        ("train heights.csv -o m --probability", 1, "Most labels"),
+        ("convert trees.csv trees.csv", 2, "would replace the source"),
+        ("convert trees.csv m.xlsx", 1, "but not .xlsx"),
+        ("convert trees.csv m --like trees.csv --ignore a", 1, "does not go with --like"),
         ("svm-train absent", 1, "absent: No such file"),
     ],
 )

@@ -3,9 +3,9 @@
 import io
 import json
 import pickle
+import re
 import warnings
 import zipfile
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -144,6 +144,33 @@ def test_classes_that_do_not_match_the_scores_are_refused(name):
         loaded(packed(header, arrays))
 
 
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("TokenFeatures", lambda model: model.set_params(prefixes=0)),
+        ("CategoricalNB", lambda model: vars(model).update(categories_={4: ["clay", "sand"]})),
+        ("CategoricalNB", lambda model: model.feature_names_in_.fill(3)),
+        ("DecisionTreeClassifier", lambda model: model.tree_.category_starts.fill(9)),
+        ("max-abs", lambda model: model[1].scale_.fill(0)),
+        ("table", lambda model: model[0].scales_.fill(0)),
+    ],
+)
+def test_faults_that_a_row_of_zeros_would_miss_are_found(name, damage):
+    damage(model := fitted(name))
+    with pytest.raises(ValueError, match="could not be loaded again"):
+        saved(model)
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.eye(3, 2, order="F"), np.eye(4)[::2], np.zeros((0, 2)), np.array(1), np.ones(2, ">f4")],
+)
+def test_an_array_of_any_layout_comes_back(array):
+    (model := fitted("LinearSVC")).extra_ = array
+    assert_array_equal(loaded(content := saved(model)).extra_, array)
+    assert_array_equal(unpacked(content)[1][-1], array, strict=True)
+
+
 def test_a_truncated_or_damaged_file_is_refused_or_unharmed():
     content = saved(model := fitted("LinearSVC"))
     for size in range(4, len(content), 37):
@@ -166,6 +193,10 @@ def test_inconsistent_state_is_a_value_error_at_load_and_never_a_crash(name):
         except ValueError:
             n_refused += 1
             continue
-        with warnings.catch_warnings(action="ignore"), suppress(Exception):
-            answers(model, SAMPLES[name][1])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                answers(model, SAMPLES[name][1])
+        except ValueError as error:  # the change may have made a sound model of other columns
+            if not re.search("must hold categories like|has no column", str(error)):
+                raise
     assert n_refused

@@ -16,7 +16,7 @@ import fastsvm
 from fastsvm.cli import _files, _models, _sources, _spool
 from fastsvm.cli._recipes import RECIPES
 from fastsvm.io import _blocks, _lines
-from tests.helpers import clusters
+from tests.helpers import clusters, run_python
 from tests.test_cli import DOCS, predictions, report, run, scores
 
 X, y = clusters(3000, 4, 3, gap=4)
@@ -158,6 +158,22 @@ def test_memory_does_not_grow_with_the_file(data, command, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 600_000  # the extra rows take 1,200,000
+
+
+def test_a_table_is_streamed_without_a_gigabyte_of_address_space():
+    result = run_python(
+        rf"""
+import os, re, resource
+from fastsvm.cli import main
+os.chdir({str(Path.cwd())!r})
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 50, resource.RLIM_INFINITY))
+for data in ("trees.svm", "trees.csv"):
+    main(["train", data, "--stream", "-o", "m"], standalone_mode=False)
+    print("reserved", re.search(r"VmData:\s*(\d+)", open("/proc/self/status").read())[1])
+"""
+    )
+    before, after = map(int, re.findall(r"reserved (\d+)", result.stdout))
+    assert after - before < 200_000  # KB
 
 
 @pytest.mark.parametrize("options", ["-m svc --no-scale", "-m logistic"])

@@ -11,13 +11,14 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.preprocessing import StandardScaler
 
 from fastsvm.cli._data import read_examples
 from fastsvm.cli._files import opened
-from fastsvm.io import TableEncoder, _sample
+from fastsvm.io import TableEncoder, _blocks, _delimited, _records, _sample, _survey
 from tests.fuzzing import mutants
 
 NAMES = ["size", "price", "home town", "note", "label"]
@@ -51,9 +52,7 @@ def read(tmp_path):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         columns = dict.fromkeys(["categorical", "numeric", "text", "ignore"], ())
-        return read_examples(
-            tmp_path / name, task, **columns | {"label": None, "ngrams": 1} | options
-        )
+        return read_examples(tmp_path / name, task, **columns | {"label": None} | options)
 
     return read
 
@@ -83,9 +82,24 @@ VARIATIONS = {
     "excel's hint": "sep=;\n" + delimited(delimiter=";"),
     "empty rows": CLEAN.replace("\n1,", "\n\n  \n,,,,\n1,") + ",,,,\n\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "spare separators": CLEAN.replace("no\n", "no,,\n", 5),
+    "spaces round quotes": CLEAN.replace(',"it', ',  "it').replace('""",', '""" ,'),
+    "no last line end": CLEAN[:-1],
     "row numbers": delimited([[k, *row] for k, row in enumerate(ROWS)], ["", *NAMES]),
     "capitals": CLEAN.replace(",".join(NAMES), ",".join(NAMES).upper()).replace("yes", "YES", 1),
 }
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    monkeypatch.setattr(_blocks, "BLOCK_BYTES", 23)
+    monkeypatch.setattr(_delimited, "LAYOUT_LINES", 12)
+    monkeypatch.setattr(_records, "KEPT_BYTES", 500)
+
+
+@pytest.mark.parametrize("variation", VARIATIONS)
+def test_a_variation_may_be_cut_anywhere(read, variation, tiny_blocks):
+    assert_clean(read(VARIATIONS[variation]))
 
 
 @pytest.mark.parametrize("variation", VARIATIONS)
@@ -125,12 +139,77 @@ def test_other_formats_read_as_the_clean_file(read, tmp_path):
         (CLEAN.encode("utf-16-le"), "--encoding"),
         (CLEAN.partition("\n")[0], "no rows"),
         ("", "is empty"),
+        (CLEAN + '1,2,a,b,"no\n3,4,c,d,yes\n', "line 42: a quote is not closed"),
+        (CLEAN + '1,2,a,"b,no\n3,4,c,"d",yes\n', "line 42: a quote is not closed, or has text"),
+        (CLEAN + '1,2,a,"two\nlines",no\n1,2\n', "line 44: 2 cells"),
+        (CLEAN.encode() + b"1,2,Z\xfcrich,b,no\n", "line 42: it is not UTF-8"),
+        (CLEAN + "1,1e999,a,b,no\n", "row 41, column 'price': '1e999' is not"),
+        (CLEAN.replace("\n", "\n-,-,,,\n", 1), "line 2 looks like a row of units"),
+        (CLEAN.replace("\n", "\n(cm),[€],,,\n", 1), "line 2 looks like a row of units"),
     ],
-    ids=range(17),
+    ids=range(24),
 )
 def test_a_fault_is_named(read, content, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
         read(content)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_across_blocks(read, tiny_blocks, end):
+    with pytest.raises(ValueError, match="line 42: 2 cells"):
+        read((CLEAN + "1,2\n").replace("\n", end))
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.lists(st.text('a1é,"\n\r '), min_size=2, max_size=2), max_size=30),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_cell_that_is_written_is_read(tiny_blocks, tmp_path, cells, quoting):
+    rows = [["x", *row] for row in [["a", "b"]] * 12 + cells]
+    text = delimited(rows, "pqr", quoting=quoting, lineterminator="\r\n")
+    (path := tmp_path / "data.csv").write_bytes(text.encode())
+    with opened(path) as table:
+        (frame,) = table.chunks(dict.fromkeys("pqr", "text"))
+    assert frame.values.tolist() == [[cell.strip(" ") for cell in row] for row in rows]
+
+
+def test_a_quote_inside_a_cell_is_text(read):
+    assert read(CLEAN + '1,2,5" nails,b,no\n').X["home town"].iloc[-1] == '5" nails'
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_may_be_cut_anywhere_and_bring_a_field_late(read, tiny_blocks, indent):
+    records = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
+    records[-1] |= {"late": 7, "note": "cut \ud83d"}
+    text = "\n".join(json.dumps(record, indent=indent) for record in records)
+    X = read(text, "data.jsonl").X
+    assert X["price"].tolist() == [row[1] for row in ROWS]
+    assert_array_equal(X["late"], [np.nan] * 39 + [7])
+    assert X["note"].iloc[-1] == "cut ?"
+    for broken in (text[:-1], text + "\n3"):
+        with pytest.raises(ValueError, match=r"not JSON Lines, near record 4[01]"):
+            read(broken, "data.jsonl")
+
+
+def test_parquet_keeps_its_numbers_and_spells_the_rest(read, tmp_path):
+    amounts = np.linspace(0, 1, 40, dtype=np.float32)
+    columns = {"n": pd.array([None, *range(39)], "Int64"), "flag": [True, False] * 20}
+    columns |= {"kind": pd.Categorical(["a", None] * 20), "spelt": ["1.5"] * 40, "label": amounts}
+    pd.DataFrame(columns).to_parquet(tmp_path / "data.parquet")
+    X, y, *_ = read(None, "data.parquet")
+    assert_array_equal(X["n"], [np.nan, *range(39)])
+    assert X[["flag", "kind", "spelt"]].values[1].tolist() == ["false", "", 1.5]
+    assert_allclose(y, amounts, 1e-7)
+    with pytest.raises(ValueError, match=r"data\.parquet cannot be read"):
+        read(b"PAR1 and no more", "data.parquet")
+
+
+def test_amounts_follow_the_files_decimal_mark_and_may_be_missing(read):
+    rows = [[k + 0.5, f"{k},125"] for k in range(1, 41)] + [[0.5, "NA"]]
+    with pytest.warns(UserWarning, match="Left out 1 rows"):
+        examples = read(delimited(rows, ["x", "label"], european, delimiter=";"))
+    assert_array_equal(examples.y, np.arange(1, 41) + 0.125)
 
 
 def test_options_settle_what_is_in_doubt(read):
@@ -201,6 +280,20 @@ def test_a_damaged_table_is_read_or_refused(read):
         except ValueError:
             continue
         assert 0 < len(examples.X) == len(examples.y) <= 9
+
+
+def test_the_encoder_scales_as_scikit_learn_does_after_filling_gaps(monkeypatch):
+    monkeypatch.setattr(_survey, "TILE_CELLS", 1)
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(500, 3)) * [1, 0, 5] + [1e9, 0.1, 0], columns=[*"abc"])
+    table.loc[:99, "c"] = np.nan
+    expected = StandardScaler().fit_transform(table.fillna(table.mean()))
+    encoder = TableEncoder(dict.fromkeys("abc", "number"))
+    assert_allclose(encoder.fit_transform(table)[:, :3], expected, atol=1e-5)
+    encoder.fit(table[:9]).refit(lambda: [table[:150], table[150:]])
+    assert_allclose(encoder.transform(table)[:, :3], expected, atol=1e-5)
+    with pytest.raises(ValueError, match="'b' has infinity"):
+        encoder.fit(table.assign(b=np.inf))
 
 
 def test_the_encoder_matches_names_fills_gaps_and_passes_over_new_categories():

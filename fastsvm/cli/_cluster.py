@@ -117,7 +117,7 @@ class Files:
     def __init__(
         self, path: Path, scheduler: str, exits: ExitStack, goal: str | None, **options: Any
     ) -> None:
-        self._paths, ngrams = _files_in(path), options.pop("ngrams")
+        self._paths = _files_in(path)
         if scheduler != "local":
             from distributed import Client
 
@@ -127,7 +127,6 @@ class Files:
             self.sample = self._open_libsvm(path, goal)
         else:
             self.sample = self._open_tables(first, chosen, goal, options)
-            self.sample.step.set_params(ngrams=ngrams)
         self.sample.notes.append(f"Read {len(self._blocks)} partitions on {scheduler}.")
 
     def _load(self, read: Callable[[Path], Any]) -> tuple[list[Any], list[Any]]:

@@ -17,7 +17,9 @@ Decorator = Callable[[Any], Any]
 
 INPUT = click.Path(exists=True, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
+HELP = {"help_option_names": ["-h", "--help"]}
 WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
+KERNELS = ["rbf", "linear", "poly", "sigmoid"]
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -34,6 +36,14 @@ def _setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise ValueError(f"{text!r} is not NAME=VALUE.")
     return name.strip().replace("-", "_"), _value(value.strip())
+
+
+def _folds(text: str | int) -> int:
+    if not str(text).isdecimal():
+        raise ValueError(f"{text!r} is not a number of folds. Put DATA before a bare --cv.")
+    if int(text) < 2:
+        raise ValueError("It takes at least 2 folds.")
+    return int(text)
 
 
 def _separator(text: str) -> str:
@@ -73,12 +83,17 @@ def _command(name: str, module: str, summary: str, *parameters: Decorator) -> cl
 
     for parameter in reversed(parameters):
         parameter(run)
-    return click.command(name, help=summary)(run)
+    return click.command(name, help=summary, context_settings=HELP)(run)
 
 
 JSON = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 MODEL, DATA = argument("model", type=INPUT), argument("data", type=INPUT)
-LABEL = option("-l", "--label", metavar="COLUMN", help="A table's label column.")
+LABEL = option(
+    "-l",
+    "--label",
+    metavar="COLUMN",
+    help="A table's label column, unless it is named label, labels, target, class or y.",
+)
 READING = [
     option(
         "--format",
@@ -97,7 +112,13 @@ ENCODING = [
     _columns("--numeric", "A column of numbers"),
     _columns("--text", "A column of text"),
     _columns("--ignore", "A column to leave out"),
-    option("--ngrams", type=click.IntRange(1, 8), default=1, help="The most words in a term."),
+    option(
+        "--ngrams",
+        type=click.IntRange(1, 8),
+        default=1,
+        metavar="N",
+        help="The most words in a term of a text; by default, 1.",
+    ),
     option("--case-sensitive", is_flag=True, help="Let case tell labels and categories apart."),
 ]
 
@@ -105,7 +126,12 @@ COMMANDS = [
     _command(
         "train",
         "_training",
-        "Fit a model to DATA, with the encoding and scaling that it needs.",
+        """Fit a model to DATA, and say what was chosen.
+
+        DATA is a CSV, TSV, JSON Lines, Parquet or LIBSVM file, or a folder of text files with a
+        subfolder for each class. Its columns get the encoding and scaling that they need. For
+        example: fastsvm train trees.csv --label species --cv -o trees.model
+        """,
         DATA,
         _output("-o", "--output", help="Where to save the model."),
         option(
@@ -116,7 +142,7 @@ COMMANDS = [
             help=f"By default, chosen from the data. One of {', '.join(RECIPES)}.",
         ),
         option("-C", "C", type=float, help="The cost of an error."),
-        option("--kernel", type=click.Choice(["rbf", "linear", "poly", "sigmoid"])),
+        option("--kernel", type=click.Choice(KERNELS), help="By default, rbf."),
         option("--gamma", type=_value, metavar="VALUE", help="The kernel's gamma."),
         option("--probability", is_flag=True, default=None, help="Fit probabilities too."),
         option(
@@ -132,7 +158,7 @@ COMMANDS = [
         option("--tune", is_flag=True, help="Search the parameters by cross-validation."),
         option(
             "--cv",
-            type=click.IntRange(2),
+            type=_folds,
             is_flag=False,
             flag_value=5,
             metavar="[FOLDS]",
@@ -155,7 +181,9 @@ COMMANDS = [
             metavar="SECONDS",
             help="By default, 60.",
         ),
-        option("--scale/--no-scale", default=None, help="Whether to scale numeric columns."),
+        option(
+            "--scale/--no-scale", default=None, help="By default, numbers are scaled if need be."
+        ),
         *ENCODING,
         *READING,
         _output("--plot", help="Draw the search, the tree, the boundary or a learning curve."),
@@ -187,7 +215,10 @@ COMMANDS = [
     _command(
         "explain",
         "_explaining",
-        "Show MODEL's top features or rules; or the rows of DATA most likely mislabelled.",
+        """Show MODEL's top features or rules.
+
+        With DATA, show its rows that are most likely mislabelled.
+        """,
         MODEL,
         argument("data", type=INPUT, required=False),
         option("-n", "--top", type=click.IntRange(1), default=10, help="How many to show."),
@@ -221,7 +252,7 @@ COMMANDS = [
     _command(
         "info",
         "_about",
-        "Show the version, vector instructions, threads and BLAS; or what MODEL is.",
+        "Describe this installation, or MODEL.",
         argument("model", type=INPUT, required=False),
         JSON,
     ),

@@ -14,7 +14,9 @@ from fastsvm.io._cells import FITS
 from fastsvm.io._lines import write_csv
 from fastsvm.io._streams import writing
 
-READING = ("label", "form", "separator", "decimal", "header", "encoding")
+READING = ("label", "form", *_files.TABLE_OPTIONS)
+KINDS = ("categorical", "numeric", "text", "ignore")
+UNWRITTEN = (".tsv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", *_files.SPREADSHEETS)
 
 
 class Encoded(NamedTuple):
@@ -51,6 +53,11 @@ def _convert_model(source: Path, target: Path, to: str) -> dict[str, Any]:
 def _encoded_like(path: Path, source: Path, options: dict[str, Any]) -> Encoded:
     from fastsvm.cli import _models
 
+    given = [name for name in (*KINDS, "case_sensitive") if options[name]]
+    if given := given + ["ngrams"] * (options["ngrams"] > 1):
+        raise ValueError(
+            f"--{given[0].replace('_', '-')} does not go with --like, whose model decides."
+        )
     model = _models.open_predictor(path)
     X, y, _ = _models.labelled(model, source, **{name: options[name] for name in READING})
     X = model[:-1].transform(X) if len(model) > 1 else X
@@ -67,7 +74,8 @@ def _encoded(path: Path, *, ngrams: int, **options: Any) -> Encoded:
         X, y, encoder, notes = _data.table_examples(source, None, options["label"], chosen)
     from fastsvm.cli._choices import describe
 
-    X = encoder.set_params(numbers="raw", ngrams=ngrams).fit_transform(X)
+    _data.set_ngrams(encoder, ngrams)
+    X = encoder.set_params(numbers="raw").fit_transform(X)
     notes += [*describe(encoder), "For a second file with the same columns, use --like."]
     return Encoded(X, y, sorted(set(y)) if y.dtype == object else [], notes)
 
@@ -101,8 +109,8 @@ def convert(
 ) -> None:
     _files.protect({"source": source, "model": like}, target)
     suffix = _files.suffix_of(target)
-    if not to and _files.FORMS.get(suffix, "libsvm") != "libsvm" and suffix != ".csv":
-        raise ValueError(f"Data can be written as LIBSVM or .csv, but not as {suffix}.")
+    if not to and suffix in UNWRITTEN:
+        raise ValueError(f"convert writes models, LIBSVM data and .csv, but not {suffix}.")
     to = to or (suffix[1:] if suffix in (".csv", ".libsvm", ".liblinear") else None)
     if _files.model_form(source):
         report = _convert_model(source, target, to := to or "fastsvm")

@@ -33,7 +33,13 @@ class Examples(NamedTuple):
 
 def choose_columns(table: Any, label: str | None, chosen: Mapping[Any, Sequence[str]]) -> Columns:
     """`chosen` has the columns that the user gave for each kind, and under None those to ignore."""
-    given = {table.names[k]: kind for kind in chosen for k in table.index.places(chosen[kind])}
+    given: dict[str, str | None] = {}
+    for kind, wanted in chosen.items():
+        for name in (table.names[place] for place in table.index.places(wanted)):
+            if name == label and kind in (TEXT, None):
+                raise ValueError(f"{name!r} is the label, so it cannot be text or be left out.")
+            if given.setdefault(name, kind) != kind:
+                raise ValueError(f"{name!r} is given as two kinds of column; choose one.")
     names = [name for name in table.features if name != label and given.get(name, True)]
     kinds = {name: given.get(name) or table.kind(name) for name in names}
     return Columns(label, kinds, given, list(table.notes))
@@ -83,6 +89,13 @@ def table_examples(
     return encoded(table, columns, frame, _labels.as_classes(frame[label], table, columns.notes))
 
 
+def set_ngrams(step: Any, ngrams: int) -> None:
+    if TEXT in getattr(step, "kinds", {}).values():
+        step.set_params(ngrams=ngrams)
+    elif ngrams > 1:
+        raise ValueError("--ngrams is for text, and no column is read as text; see --text.")
+
+
 def numbering(reader: Reader) -> str:
     return f"Read LIBSVM columns numbered from {reader.base}."
 
@@ -92,7 +105,7 @@ def libsvm_examples(X: Any, y: Array, reader: Reader) -> Examples:
     return Examples(X, y, step, [numbering(reader)])
 
 
-def read_examples(path: Path, task: str | None, *, ngrams: int, **options: Any) -> Examples:
+def read_examples(path: Path, task: str | None, **options: Any) -> Examples:
     """`task` is "classification", "regression", "outliers", or None to go by the labels.
 
     `y` holds floats only for regression.
@@ -101,6 +114,4 @@ def read_examples(path: Path, task: str | None, *, ngrams: int, **options: Any) 
         if isinstance(source, Path):
             X, y, reader = _files.read_libsvm(source)
             return libsvm_examples(X, _labels.for_task(y, task), reader)
-        examples = table_examples(source, task, options["label"], chosen)
-    examples.step.set_params(ngrams=ngrams)
-    return examples
+        return table_examples(source, task, options["label"], chosen)

@@ -88,7 +88,7 @@ def _suspects(model: Pipeline, X: Any, y: Array, rows: Array, top: int) -> dict[
                 "row": rows[k],
                 "label": y[k],
                 "predicted": classes[scores[k].argmax()],
-                "by": leads[k],
+                "lead": leads[k],
             }
             for k in _largest(leads, top)
         ]

@@ -22,6 +22,8 @@ FORMS = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
     **dict.fromkeys([".svm", ".libsvm", ".svmlight"], "libsvm"),
 }
+SPREADSHEETS = (".xlsx", ".xls", ".ods")
+TABLE_OPTIONS = ("separator", "decimal", "header", "encoding")
 STARTS = {  # of a file whose name does not say
     rb"\APAR1": "parquet",
     rb"\A\W{0,9}\{\s*\"": "json",
@@ -69,12 +71,14 @@ def opened(path: Path, form: str | None = None, **spelling: Any) -> Iterator[Any
 
         yield TextFolder(path, Spelling(**spelling))
         return
-    if suffix_of(path) in (".xlsx", ".xls", ".ods"):
+    if suffix_of(path) in SPREADSHEETS:
         raise ValueError(f"{path} is a spreadsheet; save it as CSV.")
     if not (form := form or FORMS.get(suffix_of(path))):
         start = start_of(path)
         form = next((form for pattern, form in STARTS.items() if re.search(pattern, start)), None)
     if form == "libsvm" or not (form or spelling.get("separator")):
+        if given := [name for name in TABLE_OPTIONS if spelling.get(name) is not None]:
+            raise ValueError(f"--{given[0]} is for tables, but {path} is read as a LIBSVM file.")
         yield path
         return
     from fastsvm.io._tables import Table

@@ -27,6 +27,8 @@ def open_model(path: Path) -> Pipeline:
         machine, base = read_model(path, "auto", sort=True)
         columns = SvmlightColumns(zero_based=not base).fit(np.empty((0, machine.n_features_in_)))
         return Pipeline([("columns", columns), ("model", machine)])
+    if not form and _files.suffix_of(path) in _files.FORMS:
+        raise ValueError(f"{path} is not a fastsvm model. Give the model first, and then the data.")
     model = fastsvm.load_liblinear_model(path) if form == "liblinear" else fastsvm.load(path)
     return model if isinstance(model, Pipeline) else Pipeline([("model", model)])
 
@@ -96,7 +98,10 @@ def _kinds(model: Pipeline, table: Any) -> dict[str, str]:
             raise ValueError(f"The model reads one column of text; {table.where} has {len(texts)}.")
         return {texts[0]: TEXT}
     if not hasattr(first, "feature_names_in_"):
-        raise ValueError(f"The model's columns have no names to match with those of {table.where}.")
+        raise ValueError(
+            f"The model's columns have no names to match with those of {table.where}. Give it a "
+            "LIBSVM file, which `fastsvm convert` can write."
+        )
     return {name: table.kind(_labels.find_label(table, name)) for name in first.feature_names_in_}
 
 

@@ -93,11 +93,9 @@ def _table_source(
     return _source(spool, labels, counts, lambda X, y: _data.encoded(table, columns, X, y))
 
 
-def read_source(path: Path, stack: ExitStack, *, ngrams: int, **options: Any) -> Source:
+def read_source(path: Path, stack: ExitStack, **options: Any) -> Source:
     """Read a file once. Its rows can be read again until `stack` closes."""
     with _files.opened_to_learn(path, **options) as (file, chosen):
         if isinstance(file, Path):
             return _libsvm_source(file, stack)
-        source = _table_source(file, options["label"], chosen, stack)
-    source.sample.step.set_params(ngrams=ngrams)
-    return source
+        return _table_source(file, options["label"], chosen, stack)

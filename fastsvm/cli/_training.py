@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 import fastsvm
 from fastsvm.cli import _choices, _files, _streaming
-from fastsvm.cli._data import Examples, read_examples
+from fastsvm.cli._data import Examples, read_examples, set_ngrams
 from fastsvm.cli._output import picture, show
 from fastsvm.cli._recipes import RECIPES
 from fastsvm.cli._sources import read_source
@@ -38,6 +38,7 @@ class Request:
     checkpoint: Path | None
     checkpoint_every: float | None
     scale: bool | None
+    ngrams: int
     plot: Path | None
 
     def __post_init__(self) -> None:
@@ -67,7 +68,7 @@ class Request:
         """None leaves it to the labels."""
         if self.model:
             return RECIPES[self.model].task
-        return "classification" if self.multiclass else None
+        return "classification" if self.multiclass or self.fixed.get("probability") else None
 
     @property
     def keeping(self) -> dict[str, Any]:
@@ -83,6 +84,7 @@ class Request:
 def _trainer(request: Request, data: Examples) -> Trainer:
     fixed, checkpoint = request.fixed, bool(request.checkpoint)
     recipe = RECIPES[request.model or _choices.choose_model(data, fixed, checkpoint=checkpoint)]
+    set_ngrams(data.step, request.ngrams)
     steps = _choices.steps_for(data, recipe, request.scale)
     estimator = _choices.estimator_for(data, recipe, fixed)
     return Trainer(recipe, steps, estimator, fixed, request.tune, request.multiclass)

@@ -3,24 +3,29 @@
 import io
 import json
 import math
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+import numpy as np
+from isal.isal_zlib import crc32
 from numpy.lib import format as npy
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fastsvm import __version__
 from fastsvm._typing import Array
-from fastsvm.io._consistency import check_consistency
+from fastsvm.io._consistency import Inspector
 from fastsvm.io._plain import Flattener, rebuild
 from fastsvm.io._streams import File, name_of, reading, writing
 
 FORMAT, VERSION, HEADER = "fastsvm model", 1, "header.json"
 MAGIC = b"PK\x03\x04"
+# What comes before a member's name and extra field, and before an array's header: their lengths.
+MEMBER_START, ARRAY_START = struct.Struct("<26x2H"), struct.Struct("<8xI")
 OTHER_FORMATS = {
     b"svm_type": "It is LIBSVM's: use load_libsvm_model.",
     b"solver_type": "It is LIBLINEAR's: use load_liblinear_model.",
@@ -35,7 +40,7 @@ def _blaming(subject: str) -> Iterator[None]:
         yield
     except (ImportError, MemoryError):
         raise
-    except (BadZipFile, EOFError) as error:
+    except (BadZipFile, EOFError, struct.error) as error:
         raise ValueError(f"{subject}: it is truncated or damaged ({error}).") from error
     except Exception as error:
         cause = str(error) if isinstance(error, ValueError) else f"it is inconsistent ({error!r})"
@@ -58,10 +63,16 @@ def _check_ready(model: Any) -> None:
 
 
 def _model(tree: Any, array: Callable[[int], Array]) -> Any:
-    if not isinstance(model := rebuild(tree, array, check_consistency), BaseEstimator):
+    if not isinstance(model := rebuild(tree, array, Inspector()), BaseEstimator):
         raise ValueError("it is not an estimator")
     _check_ready(model)
     return model
+
+
+def _write_array(member: Any, array: Array) -> None:
+    """As `numpy.save` would, without its copy."""
+    npy.write_array_header_2_0(member, facts := npy.header_data_from_array_1_0(array))
+    member.write(array.ravel("F" if facts["fortran_order"] else "C").view(np.uint8).data)
 
 
 def save(model: Any, path: File) -> None:
@@ -84,21 +95,31 @@ def save(model: Any, path: File) -> None:
         archive.writestr(ZipInfo(HEADER), header)  # undated, so that equal models give equal files
         for number, array in enumerate(flattener.arrays):
             with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                npy.write_array(member, array, version=(2, 0), allow_pickle=False)
+                _write_array(member, array)
 
 
-def _array(archive: ZipFile, number: int) -> Array:
+@lru_cache  # members of an ensemble have the same headers, and parsing one takes 40 µs
+def _array_facts(head: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    npy.read_magic(stream := io.BytesIO(head))
+    return npy.read_array_header_2_0(stream)
+
+
+def _array(archive: ZipFile, stream: Any, number: int) -> Array:
+    """Read from the `stream` under `archive` straight into place, which halves the time."""
     entry = archive.getinfo(f"{number:d}.npy")
-    with archive.open(entry) as member:
-        npy.read_magic(member)
-        shape, _, dtype = npy.read_array_header_2_0(member)
-        if (
-            not dtype.itemsize
-            or math.prod(shape) * dtype.itemsize != entry.file_size - member.tell()
-        ):
-            raise BadZipFile(f"array {number} is not as long as its shape says")
-        member.seek(0)
-        array: Array = npy.read_array(member, allow_pickle=False)
+    stream.seek(entry.header_offset)
+    stream.seek(sum(MEMBER_START.unpack(stream.read(MEMBER_START.size))), io.SEEK_CUR)
+    head = stream.read(ARRAY_START.size)
+    head += stream.read(min(ARRAY_START.unpack(head)[0], entry.file_size))
+    shape, fortran_order, dtype = _array_facts(head)
+    if dtype.hasobject:
+        raise ValueError(f"array {number} holds objects")
+    if not dtype.itemsize or math.prod(shape) * dtype.itemsize != entry.file_size - len(head):
+        raise BadZipFile(f"array {number} is not as long as its shape says")
+    array = np.empty(shape, dtype, "F" if fortran_order else "C")
+    content = array.ravel("K").view(np.uint8).data
+    if stream.readinto(content) < len(content) or crc32(content, crc32(head)) != entry.CRC:
+        raise BadZipFile(f"array {number} does not match its checksum")
     return array.astype(dtype.newbyteorder("="), copy=False)
 
 
@@ -137,4 +158,4 @@ def load(path: File) -> Any:
             stream = io.BytesIO(start + stream.read())
         size = stream.seek(0, io.SEEK_END)
         with _blaming(f"{name_of(path)} cannot be loaded"), ZipFile(stream) as archive:
-            return _model(_header(archive, size)["model"], cache(partial(_array, archive)))
+            return _model(_header(archive, size)["model"], cache(partial(_array, archive, stream)))

@@ -75,7 +75,10 @@ class NameIndex:
 
     def _place(self, name: str) -> int:
         if not (found := self._places.get(self._keys.get(name) or self._key(name))):
-            raise ValueError(f"{self._where} has no column {name!r}; it has {listed(self._names)}.")
+            hint = " Name one column at a time." if "," in str(name) else ""
+            raise ValueError(
+                f"{self._where} has no column {name!r}; it has {listed(self._names)}.{hint}"
+            )
         if len(found) > 1:
             raise ValueError(f"{self._where} has {len(found)} columns named like {name!r}.")
         return found[0]

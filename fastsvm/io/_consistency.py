@@ -6,6 +6,7 @@ their own state as they predict, so a trial on one row brings out their faults.
 
 import warnings
 from collections.abc import Mapping
+from itertools import chain, pairwise
 from numbers import Integral
 from threading import Lock
 from typing import Any
@@ -81,26 +82,41 @@ def _check_wrapper(wrapper: Any) -> None:
         _require(len(wrapper._ensemble.model.intercept) == n_members, wrapper, "scores and classes")
 
 
-def _check_tables(estimator: Any) -> None:
-    """What one row would look up only a part of."""
+def _check_tree(estimator: Any) -> None:
+    tree, nodes = estimator.tree_, estimator.tree_.inner_nodes()
+    _require(len(tree.value) == tree.node_count, estimator, "nodes")
+    for children in (tree.children_left[nodes], tree.children_right[nodes]):
+        _require(((nodes < children) & (children < tree.node_count)).all(), estimator, "nodes")
+    columns = tree.feature[nodes]
+    _require(((columns >= 0) & (columns < estimator.n_features_in_)).all(), estimator, "columns")
+    sizes = np.diff(tree.category_starts, prepend=0, append=len(tree.categories))
+    _require(sizes.min() >= 0, estimator, "categories")
+
+
+def _check_categories(estimator: Any) -> None:
+    categories = estimator.categories_
+    _require(isinstance(categories, Mapping), estimator, "categories")
+    _require(all(map(np.isscalar, chain(*categories.values()))), estimator, "categories")
+    if hasattr(estimator, "n_features_in_"):
+        columns = range(estimator.n_features_in_)
+        _require(all(k in columns for k in categories), estimator, "categories and columns")
+
+
+def _check_lookups(estimator: Any) -> None:
+    """What one row would see only a part of, or what a row of zeros would not mind."""
     state = vars(estimator)
     if "vocabulary_" in state:
         columns = np.array(list(state["vocabulary_"].values()) or [0])
         whole = columns.dtype.kind == "i" and columns.ndim == 1
         _require(whole and 0 <= columns.min() <= columns.max() < len(columns), estimator, "terms")
-    if isinstance(categories := state.get("categories_"), Mapping):
-        plain = all(np.isscalar(value) for values in categories.values() for value in values)
-        _require(plain, estimator, "categories")
+    if "categories_" in state and "categories" not in state:  # scikit-learn's encoders have both
+        _check_categories(estimator)
     if hasattr(type(estimator), "tree_"):
-        _require(len(estimator.tree_.value) == estimator.tree_.node_count, estimator, "nodes")
-
-
-def _check_pipeline(pipeline: Pipeline) -> None:
-    width = None
-    for _, step in pipeline.steps:
-        if step not in (None, "passthrough"):
-            _require(width in (None, getattr(step, "n_features_in_", width)), pipeline, "steps")
-            width = _trial(step)
+        _check_tree(estimator)
+    if (scales := state.get("scale_", state.get("scales_"))) is not None:
+        _require(np.ndim(scales) == 1 and np.all(scales), estimator, "scales")
+    names = state.get("feature_names_in_", ())
+    _require(all(isinstance(name, str) for name in names), estimator, "names")
 
 
 def _trial_input(estimator: Any) -> Any:
@@ -114,7 +130,11 @@ def _trial_input(estimator: Any) -> Any:
         _require(0 < estimator.width_ <= MAX_COLUMNS, estimator, "columns")
         return sp.csr_array((1, 1))
     if isinstance(estimator, TableEncoder):
-        return {name: [0] for name in estimator.kinds}
+        import pandas as pd
+
+        return pd.DataFrame(np.zeros((1, len(estimator.kinds))), columns=list(estimator.kinds))
+    if type(estimator).__name__ == "TokenFeatures":
+        return [["a", "trial"]]
     if isinstance(estimator, Wrapper) and estimator._ensemble is None:
         return None  # each member has had its own trial
     if hasattr(estimator, "categories") or not hasattr(estimator, "n_features_in_"):
@@ -139,8 +159,6 @@ def _is_fitted(estimator: Any) -> bool:
 
 def _trial(estimator: Any) -> int | None:
     """Use an estimator once, and return the number of columns that it makes, if that is known."""
-    if isinstance(estimator, Pipeline) or not _is_fitted(estimator):
-        return None
     if (X := _trial_input(estimator)) is None:
         return None
     if hasattr(estimator, "transform"):
@@ -156,25 +174,39 @@ def _trial(estimator: Any) -> int | None:
     return None
 
 
-def _check(part: Any) -> None:
-    if isinstance(part, KernelModel):
-        _check_kernel_model(part)
-    elif isinstance(part, Pipeline):
-        _check_pipeline(part)
-    elif isinstance(part, BaseEstimator) and _is_fitted(part):
-        if isinstance(rules := getattr(part, "_rules", None), Mapping):
-            check_parameters(part, rules)
-        _check_tables(part)
-        if isinstance(part, KernelMachine):
-            _check_machine(part)
-        if isinstance(part, Wrapper):
-            _check_wrapper(part)
-        elif hasattr(part, "predict"):
-            _require("n_features_in_" in vars(part), part, "columns")
-        _trial(part)
+def _check_estimator(estimator: Any) -> None:
+    if isinstance(rules := getattr(estimator, "_rules", None), Mapping):
+        check_parameters(estimator, rules)
+    _check_lookups(estimator)
+    if isinstance(estimator, KernelMachine):
+        _check_machine(estimator)
+    if isinstance(estimator, Wrapper):
+        _check_wrapper(estimator)
+    elif hasattr(estimator, "predict"):
+        _require("n_features_in_" in vars(estimator), estimator, "columns")
 
 
-def check_consistency(part: Any) -> None:
-    """Raise if a part of a model is unsound, given that the parts inside it are sound."""
-    with _FILTER_LOCK, warnings.catch_warnings(action="ignore"):  # a trial row has no names
-        _check(part)
+class Inspector:
+    """Is shown each part of one model, after the parts inside it, and raises if one is unsound."""
+
+    def __init__(self) -> None:
+        self._widths: dict[int, int | None] = {}  # of what each estimator makes, by its id
+
+    def __call__(self, part: Any) -> None:
+        if isinstance(part, KernelModel):
+            _check_kernel_model(part)
+        elif isinstance(part, Pipeline):
+            self._check_pipeline(part)
+        elif isinstance(part, BaseEstimator) and _is_fitted(part):
+            with _FILTER_LOCK, warnings.catch_warnings(action="ignore"):  # a trial row has no names
+                _check_estimator(part)
+                self._widths[id(part)] = _trial(part)
+
+    def _check_pipeline(self, pipeline: Pipeline) -> None:
+        steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+        _require(all(isinstance(step, BaseEstimator) for step in steps), pipeline, "steps")
+        for step, following in pairwise(steps):
+            width = self._widths.get(id(step))
+            _require(
+                width in (None, getattr(following, "n_features_in_", width)), pipeline, "steps"
+            )

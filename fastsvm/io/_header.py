@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from fastsvm._typing import Array, Floats, Matrix
+from fastsvm._typing import Array, Floats
 from fastsvm.io._lines import MAX_LINE_BYTES, write_text
 
 MAX_LINES = 100
@@ -91,7 +90,3 @@ def whole_labels(classes: Array) -> Array:
             "such labels, or use fastsvm.save."
         )
     return numbers.astype(np.int64)
-
-
-def dense(matrix: Matrix) -> Floats:
-    return matrix.toarray() if sp.issparse(matrix) else np.asarray(matrix)

@@ -40,9 +40,10 @@ def _records(lines: list[str], separator: str) -> list[Record]:
 
 
 def _usual_width(records: list[Record]) -> tuple[int, int]:
-    """The number of records that have the commonest width, and that width."""
+    """How many records have the commonest width, but for spare separators; and that width."""
     widths = Counter(len(record.cells) for record in records)
-    return max(((n, width) for width, n in widths.items()), default=(0, 0))
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    return sum(len(r.cells) >= width and not any(r.cells[width:]) for r in records), width
 
 
 def _likeliest_separator(lines: list[str]) -> str:

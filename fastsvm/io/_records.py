@@ -26,12 +26,17 @@ _spell = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _next_value = re.compile(r"[^\s,\[\]]").search  # records may be in an array
 
 
+def _as_bytes(value: Any) -> bytes:
+    """Half of a surrogate pair, as in a message that was cut short, becomes a question mark."""
+    text = value if isinstance(value, str) else "" if value is None else _spell(value)
+    return text.encode(errors="replace")
+
+
 def _as_strings(values: list[Any]) -> Column:
     try:
         column = pa.array(values, pa.string())
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
-        spelt = [value if isinstance(value, str | None) else _spell(value) for value in values]
-        column = pa.array(spelt, pa.string())
+    except (pa.ArrowInvalid, pa.ArrowTypeError, UnicodeEncodeError):
+        column = pa.array(list(map(_as_bytes, values)), pa.string())
     return column.fill_null("") if column.null_count else column
 
 

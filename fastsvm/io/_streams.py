@@ -1,10 +1,8 @@
 """Opening files to read and write; working on their blocks in parallel, and joining the results."""
 
 import bz2
-import gzip
 import lzma
 import os
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +13,8 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
+from isal import igzip
+from isal.isal_zlib import IsalError
 
 from fastsvm._atomic import replacing
 from fastsvm._resources import resolve_n_jobs
@@ -25,7 +25,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 COMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": partial(gzip.GzipFile, "", compresslevel=6, mtime=0),
+    # On sector, ISA-L reads 3.5 times as fast as zlib, and writes 19 times, with 9% more bytes.
+    ".gz": partial(igzip.IGzipFile, "", mtime=0),
     ".bz2": lambda mode, fileobj: bz2.BZ2File(fileobj, mode),
     ".xz": lambda mode, fileobj: lzma.LZMAFile(fileobj, mode),  # noqa: SIM115
 }
@@ -67,7 +68,7 @@ def reading(file: File) -> Iterator[Any]:
             stream = _compressed(stack.enter_context(path.open("rb")), path, "rb", stack)
         try:
             yield stream
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        except (EOFError, OSError, lzma.LZMAError, IsalError) as error:  # type: ignore[misc]
             if getattr(error, "errno", None):
                 raise
             raise ValueError(f"{name_of(file)} cannot be read: {error}.") from error

@@ -213,6 +213,7 @@ def _queries(query_id: Any, n_rows: int) -> Array:
 
 def _labels(y: Any, n_rows: int, multilabel: bool) -> tuple[Array, Array]:
     """All the labels, and how many each row has."""
+    labels: Any
     if multilabel and isinstance(y, list) and all(isinstance(row, tuple) for row in y):
         labels, counts = [label for row in y for label in row], np.array([len(row) for row in y])
     elif multilabel:

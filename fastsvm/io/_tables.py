@@ -141,5 +141,7 @@ class Table:
             yield
         except UnicodeError as error:
             raise undecodable(self.where, self.spelling.encoding, error) from error
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            if getattr(error, "errno", None):
+                raise
             raise ValueError(f"{self.where} cannot be read: {error}") from error
