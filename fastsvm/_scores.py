@@ -10,6 +10,10 @@ from fastsvm._resources import threads_for
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix
 
+NATIVE_FLOATS = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
+PIECE = 1 << 22  # numbers between looks at Ctrl-C
+SHORT_ROW = 32  # scores; NumPy's vector code wins on longer rows
+
 
 def linear_scores(X: Matrix, coef: Any, intercept: Any, n_jobs: int | None) -> Floats:
     """`X @ coef.T + intercept` in float64, with the same bits whatever rows are scored together.
@@ -30,15 +34,24 @@ def linear_scores(X: Matrix, coef: Any, intercept: Any, n_jobs: int | None) -> F
         return _linear_core.scores(_core.Rows(X), W, offsets, team.workers[0])
 
 
+def winners(scores: Floats) -> Array:
+    """The column of each row's highest score. A lone score picks the second class if positive."""
+    if scores.shape[1] == 1:
+        return (scores[:, 0] > 0).view(np.uint8)
+    if scores.shape[1] <= SHORT_ROW < len(scores) and scores.flags.c_contiguous:
+        return _linear_core.highest_columns(scores)
+    return scores.argmax(axis=1)
+
+
 def all_finite(values: Array) -> bool:
     """True if a numeric array is sure to hold no NaN or infinity."""
     if values.dtype.kind != "f":
         return True
-    if values.dtype.str in ("<f4", "<f8") and values.flags.forc and values.flags.aligned:
-        words = values.ravel("K").view(np.uint32)
-        return not _linear_core.any_exponent_full(words, values.itemsize == 8)
+    if values.dtype in NATIVE_FLOATS and (flags := values.flags).forc and flags.aligned:
+        return not _linear_core.any_exponent_full(values)
+    pieces = np.array_split(np.atleast_1d(values), 1 + values.size // PIECE)
     with np.errstate(over="ignore", invalid="ignore"):
-        return math.isfinite(values.sum())
+        return all(math.isfinite(piece.sum()) for piece in pieces)
 
 
 def put_ahead(shares: Floats, winners: Array) -> Floats:

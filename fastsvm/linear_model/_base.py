@@ -6,10 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from fastsvm._input import as_matrix
-from fastsvm._scores import linear_scores
+from fastsvm._input import as_matrix, require_finite, require_fitted
+from fastsvm._scores import all_finite, linear_scores, winners
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
 
@@ -28,10 +27,12 @@ class LinearModel(BaseEstimator):
 
     def _scores(self, X: MatrixLike) -> Floats:
         """A column for each row of `coef_`."""
-        if "coef_" not in vars(self):
-            check_is_fitted(self, "coef_")
-        X = as_matrix(X, self, reset=False)
-        return linear_scores(X, self.coef_, self.intercept_, self.n_jobs)
+        require_fitted(self, "coef_")
+        X = as_matrix(X, self, reset=False, finite=False)
+        scores = linear_scores(X, self.coef_, self.intercept_, self.n_jobs)
+        if not all_finite(scores):  # NaN or infinity in X shows here, which spares a pass over it
+            require_finite(X, self)
+        return scores
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):
@@ -46,19 +47,18 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def predict(self, X: MatrixLike) -> Array:
         """The class with the highest score. A binary score of zero means the first class."""
-        scores = self._scores(X)
-        winners = (scores[:, 0] > 0).view("u1") if scores.shape[1] == 1 else scores.argmax(axis=1)
-        return self.classes_.take(winners)
+        chosen = winners(self._scores(X))
+        return self.classes_.take(chosen)
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which is smaller if most weights are zero."""
-        check_is_fitted(self, "coef_")
+        require_fitted(self, "coef_")
         self.coef_ = sp.csr_matrix(self.coef_)
         return self
 
     def densify(self) -> Self:
         """Store `coef_` as an array again."""
-        check_is_fitted(self, "coef_")
+        require_fitted(self, "coef_")
         if sp.issparse(self.coef_):
             self.coef_ = np.asfortranarray(dense(self.coef_, "coef_"))
         return self
