@@ -1,4 +1,4 @@
-"""The door to the solvers of batch linear models, which load SciPy's BLAS."""
+"""The door to the solvers of batch linear models."""
 
 from enum import IntEnum
 

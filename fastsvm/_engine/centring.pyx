@@ -3,6 +3,8 @@
 from fastsvm._engine.passes cimport numbers
 from fastsvm._engine.weights cimport WeightSpace, each
 
+import numpy as np
+
 # The curvature is a step old, and falls on the way to the optimum if a class is rare. With 1 here,
 # one in six such logistic fits stopped early; with 10, none. This takes 5% more steps.
 cdef double DOUBT = 100
@@ -57,7 +59,7 @@ cdef class Centring:
         if self.measured is None:
             sizes = (self.spread.array[:last] + self.noise.array[:last]).sum(axis=1)
             masses = self.means.array[last]
-            centre = self.means.array[:last] @ (masses / masses.sum())
+            centre = np.einsum("jk,k->j", self.means.array[:last], masses / masses.sum())
             self.measured = self.batch.leverages(centre, 1 / (sizes + self.batch.space.l2 + TINY))
         return self.measured
 

@@ -4,17 +4,15 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from fastsvm._engine.checks cimport require
-from fastsvm._engine.memory cimport LINE, carve, reserve, round_up
+from fastsvm._engine.memory cimport LINE, carve, reserve
 from fastsvm._engine.network cimport PANEL_BYTES
 from fastsvm._engine.pace cimport GRAM_BYTES, dense_row_seconds, sparse_row_seconds
-from fastsvm._engine.passes cimport numbers, row_scratch
+from fastsvm._engine.passes cimport lined_zeros, numbers, row_scratch
 from fastsvm._engine.rows cimport Row, address
 from fastsvm._engine.sampling cimport Sample, draw_into
 from fastsvm._engine.simd cimport import_table
-from fastsvm._engine.square cimport BLOCK_ROWS, GramLoops, Square
+from fastsvm._engine.square cimport BLOCK_ROWS, GramLoops, Square, row_of
 from fastsvm._engine.team cimport PANEL_DENSE, PANEL_SUMS, SOURCE_INDEX
-
-import numpy as np
 
 cdef enum:
     PART_FLOPS = 1 << 19  # fewer are not worth a matrix of their own on another thread
@@ -63,35 +61,30 @@ cdef bint near_zero(Sample sample, const double* centre, Py_ssize_t side) noexce
     return mass * furthest < MAX_OFFSET
 
 
-cdef inline void add_sparse(
-    Row row, double weight, Py_ssize_t side, double* gram, double* sums
-) noexcept nogil:
+cdef inline void add_sparse(Row row, double weight, Triangle gram, double* sums) noexcept nogil:
     """`sums` are those of the weighted rows, and then of the weights."""
     cdef Py_ssize_t i, j
     cdef double* line
     cdef double factor
-    sums[side] += weight
+    sums[gram.side] += weight
     for i in range(row.size):
-        line, factor = gram + row.columns[i] * side, weight * row.values[i]
+        line, factor = row_of(gram, row.columns[i]), weight * row.values[i]
         sums[row.columns[i]] += factor
         for j in range(i, row.size):
             line[row.columns[j]] += factor * row.values[j]
 
 
-cdef void centre_sparse(
-    const double* centre, Py_ssize_t side, const double* sums, double* gram
-) noexcept nogil:
+cdef void centre_sparse(const double* centre, const double* sums, Triangle gram) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef double rest
-    for i in range(side):
-        rest = sums[i] - sums[side] * centre[i]
-        for j in range(i, side):
-            gram[i * side + j] -= centre[i] * sums[j] + rest * centre[j]
+    for i in range(gram.side):
+        rest = sums[i] - sums[gram.side] * centre[i]
+        for j in range(i, gram.side):
+            row_of(gram, i)[j] -= centre[i] * sums[j] + rest * centre[j]
 
 
 cdef int open_square(Square* square, Py_ssize_t number_size, Worker worker) except -1 nogil:
-    cdef Py_ssize_t k, side = square.side, line = round_up(side * number_size, LINE)
-    line += LINE * (line % (8 * LINE) == 0)  # else the lines of a block would evict each other
+    cdef Py_ssize_t k, side = square.side, line = stride_for(side, number_size) * number_size
     cdef char* room = reserve(
         &worker.scratch[<int>PANEL_DENSE],
         (side + BLOCK_ROWS) * line + PANEL_BYTES + side * sizeof(double) + LINE,
@@ -108,7 +101,7 @@ cdef int open_square(Square* square, Py_ssize_t number_size, Worker worker) exce
 
 
 cdef int add_rows(
-    Rows rows, Sample sample, const double* plan, double* gram, Worker worker
+    Rows rows, Sample sample, const double* plan, Triangle gram, Worker worker
 ) except -1 nogil:
     cdef const GramLoops* loops = single_loops if plan[<int>SINGLE] else double_loops
     cdef const double* centre = plan + <int>N_FIELDS
@@ -123,7 +116,7 @@ cdef int add_rows(
         rows.fetch(sample.ids[min(i + 2, sample.size - 1)], 64)
         row = rows.read(sample.ids[i], scratch)
         if scattering and sparse_row_seconds(row.size) < dense_row_seconds(side):
-            add_sparse(row, sample.weights[i], side, gram, sums)
+            add_sparse(row, sample.weights[i], gram, sums)
         else:
             if square.gram == NULL:
                 open_square(&square, sizeof(float) if plan[<int>SINGLE] else sizeof(double), worker)
@@ -133,7 +126,7 @@ cdef int add_rows(
         if i % BLOCK_ROWS == 0:
             worker.poll()
     if sums[side]:
-        centre_sparse(centre, side, sums, gram)
+        centre_sparse(centre, sums, gram)
     if square.gram != NULL:
         loops.multiply(&square)
         loops.add_unscaled(&square, gram)
@@ -148,7 +141,7 @@ cdef int gram_task(void* context, Py_ssize_t index, Worker worker) except -1 nog
     cdef Py_ssize_t last = whole.size * (part + 1) // job.n_parts
     return add_rows(
         <Rows>job.rows, Sample(last - first, whole.ids + first, whole.weights + first),
-        plan_at(job, index % job.count), job.out + index * side * side, worker,
+        plan_at(job, index % job.count), triangle_at(job.out, index, side), worker,
     )
 
 
@@ -173,10 +166,11 @@ cdef grams_of(Rows rows, h, leverages, plans, Worker worker):
         (worker.team.size - 1) // count, <Py_ssize_t>(flops / count / PART_FLOPS),
         GRAM_BYTES // (32 * count * side * side),
     )
-    parts = np.zeros((job.n_parts, count * side, side))
+    parts = lined_zeros(job.n_parts * count * side, stride_for(side, sizeof(double)))
     job.out = <double*>address(parts)
     with nogil:
         worker.split(gram_task, &job, job.n_parts * count, flops / 16)
+    total = parts[:count * side]
     for k in range(1, job.n_parts):
-        parts[0] += parts[k]
-    return parts[0]
+        total += parts[k * count * side:(k + 1) * count * side]
+    return total

@@ -17,4 +17,5 @@ cdef class Metric:
     cdef int renew(self, h, list columns, const double* counts) except -1
     cdef int solve(self, Table G, Table D) except -1
     cdef plan(self, list columns, const double* counts)
+    cdef int divide(self, Table D) except -1
     cdef void level(self, Table V) noexcept

@@ -4,12 +4,13 @@ from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport frexp, ldexp, sqrt
 from libc.string cimport memcpy, memset
 
-from fastsvm._engine.blas cimport factorise, solve_factored
 from fastsvm._engine.centring cimport share_for
-from fastsvm._engine.grams cimport COLUMN, N_FIELDS, SHARE, SINGLE
+from fastsvm._engine.cholesky cimport factorise, solve_backwards, solve_forwards
+from fastsvm._engine.grams cimport COLUMN, N_FIELDS, SHARE, SINGLE, triangle_at
 from fastsvm._engine.memory cimport reserve
 from fastsvm._engine.pace cimport AMPLE_ROWS_PER_COLUMN
 from fastsvm._engine.passes cimport numbers
+from fastsvm._engine.square cimport Triangle, row_of, stride_for
 from fastsvm._engine.team cimport PANEL_SUMS, Worker
 from fastsvm._engine.weights cimport WeightSpace
 
@@ -32,41 +33,65 @@ cdef struct FactorJob:
     bint troubled  # whether a first attempt has failed
 
 
-cdef void add_penalty(FactorJob* job, const double* plan, double* gram) noexcept nogil:
+cdef void add_penalty(FactorJob* job, const double* plan, Triangle gram) noexcept nogil:
     cdef const double* centre = plan + <int>N_FIELDS
-    cdef Py_ssize_t i, j, at, side = job.side
+    cdef Py_ssize_t i, j, at
     cdef double spread
-    for i in range(side):
+    cdef double* row
+    for i in range(gram.side):
+        row, at = row_of(gram, i), i * job.width + <Py_ssize_t>plan[<int>COLUMN]
         if job.intercept_ridge:
-            for j in range(i, side):
-                gram[i * side + j] += job.intercept_ridge * centre[i] * centre[j]
-        at = i * job.width + <Py_ssize_t>plan[<int>COLUMN]
+            for j in range(i, gram.side):
+                row[j] += job.intercept_ridge * centre[i] * centre[j]
         spread = job.spread[at] - job.noise[at]
-        if plan[<int>SHARE] < 1 and gram[i * side + i] < spread / 2:
-            gram[i * side + i] = spread  # the sample has missed the few rows with this column
-        gram[i * side + i] += job.l2 or job.noise[at] + TINY
+        if plan[<int>SHARE] < 1 and row[i] < spread / 2:
+            row[i] = spread  # the sample has missed the few rows with this column
+        row[i] += job.l2 or job.noise[at] + TINY
 
 
 cdef int factor_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
     cdef FactorJob* job = <FactorJob*>context
-    cdef Py_ssize_t i, _attempt, side = job.side, size = side * side * sizeof(double)
-    cdef const double* plan = job.plans + index * (N_FIELDS + 2 * side)
-    cdef double* factor = job.grams + index * side * side
-    cdef double* gram = <double*>reserve(&worker.scratch[<int>PANEL_SUMS], size)
+    cdef const double* plan = job.plans + index * (N_FIELDS + 2 * job.side)
+    cdef Triangle factor = triangle_at(job.grams, index, job.side), gram = factor
+    cdef Py_ssize_t i, _attempt, size = job.side * factor.stride * sizeof(double)
     cdef double jitter = FLT_EPSILON if plan[<int>SINGLE] else DBL_EPSILON
     add_penalty(job, plan, factor)
-    memcpy(gram, factor, size)
+    gram.values = memcpy(reserve(&worker.scratch[<int>PANEL_SUMS], size), factor.values, size)
     for _attempt in range(JITTERS):
         jitter *= 100
-        for i in range(side):
-            factor[i * side + i] *= 1 + jitter
-        if factorise(factor, <int>side):
+        for i in range(job.side):
+            row_of(factor, i)[i] *= 1 + jitter
+        if factorise(factor, 0, worker):
             return 0
         job.troubled = True
-        memcpy(factor, gram, size)
-    memset(factor, 0, size)
-    for i in range(side):
-        factor[i * side + i] = sqrt(gram[i * side + i])
+        memcpy(factor.values, gram.values, size)
+    memset(factor.values, 0, size)
+    for i in range(job.side):
+        row_of(factor, i)[i] = sqrt(row_of(gram, i)[i])
+    return 0
+
+
+cdef struct SolveJob:
+    Py_ssize_t side
+    Py_ssize_t width
+    const double* plans
+    double* factors
+    double* D
+
+
+cdef int solve_task(void* context, Py_ssize_t index, Worker worker) except -1 nogil:
+    cdef SolveJob* job = <SolveJob*>context
+    cdef Triangle R = triangle_at(job.factors, index, job.side)
+    cdef const double* plan = job.plans + index * (N_FIELDS + 2 * job.side)
+    cdef double* column = job.D + <Py_ssize_t>plan[<int>COLUMN]
+    cdef double* x = <double*>reserve(&worker.scratch[<int>PANEL_SUMS], job.side * sizeof(double))
+    cdef Py_ssize_t j
+    for j in range(job.side):
+        x[j] = column[j * job.width]
+    solve_forwards(R, x)
+    solve_backwards(R, x)
+    for j in range(job.side):
+        column[j * job.width] = x[j]
     return 0
 
 
@@ -109,7 +134,7 @@ cdef class Metric:
         cdef FactorJob job = FactorJob(
             side, space.width, space.l2, space.intercept_ridge, self.centring.spread.values,
             self.centring.noise.values, numbers(self.plans, count, N_FIELDS + 2 * side),
-            numbers(self.factors, count * side, side), False,
+            numbers(self.factors, count * side, stride_for(side, sizeof(double))), False,
         )
         with nogil:
             self.batch.worker.split(factor_task, &job, count, count * side * side * (side / 16.0))
@@ -121,8 +146,6 @@ cdef class Metric:
         cdef Centring centring = self.centring
         cdef Py_ssize_t j, k, side = space.n_columns, width = space.width
         cdef double ridge = space.l2 or TINY
-        cdef double* factors
-        cdef const double* plans
         cdef const double* means = centring.means.values
         space.copy(G, D)
         self.level(D)
@@ -131,11 +154,7 @@ cdef class Metric:
             for j in range(side * width):
                 D.values[j] /= centring.spread.values[j] + centring.noise.values[j] + ridge
         else:
-            factors = numbers(self.factors, len(self.plans) * side, side)
-            plans = numbers(self.plans, len(self.plans), N_FIELDS + 2 * side)
-            for k in range(len(self.plans)):
-                j = <Py_ssize_t>plans[k * (N_FIELDS + 2 * side) + COLUMN]
-                solve_factored(factors + k * side * side, <int>side, D.values + j, <int>width)
+            self.divide(D)
         if space.constant:
             for k in range(width):
                 D.intercepts[k] /= centring.means.intercepts[k]
@@ -143,6 +162,17 @@ cdef class Metric:
                 for k in range(width):
                     D.intercepts[k] -= means[j * width + k] * D.values[j * width + k]
         self.level(D)
+        return 0
+
+    cdef int divide(self, Table D) except -1:
+        """By the Gram matrices."""
+        cdef Py_ssize_t count = len(self.plans), side = self.batch.space.n_columns
+        cdef SolveJob job = SolveJob(
+            side, self.batch.width, numbers(self.plans, count, N_FIELDS + 2 * side),
+            numbers(self.factors, count * side, stride_for(side, sizeof(double))), D.values,
+        )
+        with nogil:
+            self.batch.worker.split(solve_task, &job, count, count * side * (side / 4.0))
         return 0
 
     cdef void level(self, Table V) noexcept:

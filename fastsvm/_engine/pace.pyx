@@ -7,7 +7,7 @@ cdef double ROW_SECONDS = 1e-8
 cdef double DENSE_ENTRY_SECONDS = 2.5e-10
 cdef double SPARSE_ENTRY_SECONDS = 8e-10
 cdef double WEIGHT_SECONDS = 5e-9  # the vector arithmetic around one pass, for each weight
-cdef double FACTOR_SECONDS = 1e-11  # for each cubed column
+cdef double FACTOR_SECONDS = 5e-12  # for each cubed column
 cdef double CELL_SECONDS = 3e-9  # for each number of a Gram matrix
 cdef double TRIFLING_GRAM_SECONDS = 1.2e-4  # no sample is made smaller to save less than this
 
@@ -15,7 +15,7 @@ cdef enum:
     ROWS_PER_COLUMN = 8  # in a sample: conjugate gradients then gain a digit in three steps
     SPARED_PASSES = 6  # what the conjugate gradients after a small sample cost
 
-MAX_GRAM_SIDE = 3000  # a factorisation cannot be interrupted, and this one takes 0.3 s
+MAX_GRAM_SIDE = 3000  # a factor takes one thread, and this one a fifth of a second
 
 
 cdef class Pace:

@@ -36,7 +36,7 @@ cdef leverages_of(Rows rows, centre, scales, Worker worker):
     distances = np.empty(rows.n_rows)
     cdef DistanceJob job = DistanceJob(
         <void*>rows, step, numbers(centre, 1, rows.n_columns), numbers(scales, 1, rows.n_columns),
-        np.square(centre) @ scales, numbers(distances, rows.n_rows, 1),
+        (np.square(centre) * scales).sum(), numbers(distances, rows.n_rows, 1),
     )
     with nogil:
         worker.split(distance_task, &job, rows.n_rows // step + 1, rows.n_rows * rows.mean_size)

@@ -13,7 +13,6 @@ import scipy.sparse as sp
 from dask.delayed import Delayed
 
 from fastsvm import _core
-from fastsvm._blas import one_blas_thread
 from fastsvm._linear_solvers import Batch
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.dask._partitions import Partitions
@@ -66,7 +65,7 @@ def _losses(objective: Objective, costs: Floats, targets: Floats | None) -> tupl
 
 def _on_batch(method: Callable[..., Any], block: Matrix, losses: Any, *arguments: Any) -> Any:
     objective, costs, targets = losses
-    with _core.Team(1) as team, one_blas_thread(), np.errstate(all="ignore"):
+    with _core.Team(1) as team, np.errstate(all="ignore"):
         return method(Batch(objective, Data(block), costs, targets, team.workers[0]), *arguments)
 
 

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.linear_model._base import LinearClassifier, LinearModel
 from fastsvm.linear_model._problem import Data, Objective
-from fastsvm.linear_model._row_space import row_space
+from fastsvm.linear_model._row_space import row_space, row_space_pays
 from fastsvm.linear_model._solver import FINEST_AIM, Costs, Solution, Solver
 
 RULES = {
@@ -71,9 +72,11 @@ class BatchModel(LinearModel, ABC):
         seed, start = self.random_state or 0, self._start(data, n_scores) if resume else None
         seed = int(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         n_threads = threads_for(4 * (data.n_entries + 30 * data.n_rows) * n_scores, self.n_jobs)
+        wide = row_space_pays(data, objective, n_scores)
+        blas = one_blas_thread() if wide or objective.l1 else nullcontext()  # no other fit uses it
         # Overflow shows in the objective, which the solvers check.
-        with control.team(n_threads) as team, one_blas_thread(), np.errstate(all="ignore"):
-            if space := row_space(data, objective, n_scores, team):
+        with control.team(n_threads) as team, blas, np.errstate(all="ignore"):
+            if space := wide and row_space(data, objective, team):
                 data = space.reduced
                 start = None if start is None else space.project(start, team.workers[0])
             solver = Solver(objective, data, team, control, self.tol, self.max_iter, seed % 2**64)

@@ -65,7 +65,7 @@ class Data:
         """Roughly, the squared length of a row."""
         values = self.X.data if self.sparse else self.X
         sample = values[:: 1 + values.size // 20_000].astype(np.float64).ravel()
-        return float(sample @ sample) / max(len(sample), 1) * self.n_entries / self.n_rows
+        return float(np.square(sample).sum()) / max(len(sample), 1) * self.n_entries / self.n_rows
 
     def scores(self, W: Floats, worker: _core.Worker) -> Floats:
         assert self.rows is not None

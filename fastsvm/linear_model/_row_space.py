@@ -46,12 +46,16 @@ class RowSpace:
         return W
 
 
-def row_space(data: Data, objective: Objective, n_scores: int, team: _core.Team) -> RowSpace | None:
-    """None if it would not pay, or if some columns are so large that they drown the others."""
+def row_space_pays(data: Data, objective: Objective, n_scores: int) -> bool:
+    most = min(MAX_ROWS, MAX_ROWS_FOR_EACH_SCORE * (1 + n_scores // GROUP))
+    local_and_dense = not data.sparse and data.rows is not None
+    few = data.n_rows <= min(most, data.n_columns / MIN_ASPECT)
+    return local_and_dense and few and not objective.l1
+
+
+def row_space(data: Data, objective: Objective, team: _core.Team) -> RowSpace | None:
+    """None if some columns are so large that they drown the others."""
     n, d = data.n_rows, data.n_columns
-    most = min(MAX_ROWS, MAX_ROWS_FOR_EACH_SCORE * (1 + n_scores // GROUP), d / MIN_ASPECT)
-    if data.sparse or data.rows is None or objective.l1 or n > most:
-        return None
     centre = data.X.mean(axis=0, dtype=np.float64) if objective.constant == np.inf else None
     width = BLOCK_VALUES // max(n, 256)
     starts = range(0, d, width)
