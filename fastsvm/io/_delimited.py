@@ -91,7 +91,7 @@ class Parser:
                 text[size], size = ord("\n"), size + 1
             end, n_lines, sound = _parse.whole_rows(text[:size], ord(self._separator))
             if end:
-                yield partial(self._parse, buffer[:end], line)
+                yield partial(self._parse, buffer, end, line)
             rest, line = bytes(text[end:size]), line + n_lines
             if not sound or (rest and ended):
                 raise self._error(line, BAD_QUOTE)
@@ -108,8 +108,8 @@ class Parser:
     def _error(self, line: int, cause: str) -> ValueError:
         return ValueError(f"{self._where}, line {line}: {cause}.")
 
-    def _parse(self, text: Any, line: int) -> Block:
-        self.check_encoding(text, line)
+    def _parse(self, buffer: Any, end: int, line: int) -> Block:
+        self.check_encoding(text := buffer[:end], line)
         misfits = []
 
         def set_aside(row: Any) -> str:
@@ -122,14 +122,14 @@ class Parser:
         )
         table = csv.read_csv(text, self._reading, parsing, self._converting)
         if misfits:
-            self._drop_spare_separators(text, line, misfits)
+            self._drop_spare_separators(memoryview(buffer).cast("B")[:end], line, misfits)
             table = csv.read_csv(text, self._reading, parsing, self._converting)
         return _without_empty_rows(table.to_batches()[0].columns) if table.num_rows else []
 
-    def _drop_spare_separators(self, text: Any, line: int, rows: list[Any]) -> None:
+    def _drop_spare_separators(self, text: memoryview, line: int, rows: list[Any]) -> None:
         """Make empty lines of the separators past each row's last column; or refuse the row."""
         original, start = bytes(text), 0
-        lines, view = b"\n" + original.replace(b"\r", b"\n"), memoryview(text).cast("B")
+        lines = b"\n" + original.replace(b"\r", b"\n")
         for row in rows:
             own = row.text.encode().replace(b"\r", b"\n")
             start = lines.index(b"\n" + own + b"\n", start)
@@ -138,7 +138,7 @@ class Parser:
                 cause = f"{row.actual_columns} cells where the header has {row.expected_columns}"
                 raise self._error(line + _lines_before(original, start), cause)
             start += len(own)
-            view[start - n_spare : start] = b"\n" * n_spare
+            text[start - n_spare : start] = b"\n" * n_spare
 
 
 def _lines_before(text: Any, place: int) -> int:
