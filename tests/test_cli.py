@@ -73,6 +73,7 @@ def test_help_imports_nothing_heavy():
     [
         ("convert trees.svm copy.csv", "sklearn pandas"),
         ("train trees.csv -o m", "tqdm sklearn.metrics sklearn.model_selection"),
+        ("train notes.csv -o m", "fastsvm.svm._machine fastsvm.multiclass"),
     ],
 )
 def test_a_command_imports_only_what_it_uses(line, needless):

@@ -11,6 +11,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -294,6 +295,16 @@ def test_the_encoder_scales_as_scikit_learn_does_after_filling_gaps(monkeypatch)
     assert_allclose(encoder.transform(table)[:, :3], expected, atol=1e-5)
     with pytest.raises(ValueError, match="'b' has infinity"):
         encoder.fit(table.assign(b=np.inf))
+
+
+@pytest.mark.parametrize(("n_towns", "sparse"), [(2, False), (20, True)])
+def test_the_encoder_lays_numbers_and_categories_side_by_side(n_towns, sparse):
+    table = pd.DataFrame({"town": [f"t{k % n_towns:02}" for k in range(40)], "size": range(40)})
+    encoder = TableEncoder({"town": "category", "size": "number"}, numbers="raw").fit(table)
+    expected = np.column_stack([range(40), np.eye(n_towns)[np.arange(40) % n_towns]])
+    table.loc[3, "town"], expected[3, 1:] = "unseen", 0
+    assert sp.issparse(X := encoder.transform(table)) == sparse
+    assert_array_equal(X.toarray() if sparse else X, expected)
 
 
 def test_the_encoder_matches_names_fills_gaps_and_passes_over_new_categories():

@@ -1,7 +1,7 @@
 """Whether the parts of a loaded model agree with each other.
 
-The compiled core trusts a kernel model's arrays, so those are checked here. Other estimators check
-their own state as they predict, so a trial on one row brings out their faults.
+Most estimators check their own state as they predict, so a trial on one row brings out their
+faults. `_kernel_checks` has the parts that do not.
 """
 
 import warnings
@@ -19,87 +19,35 @@ from sklearn.utils import get_tags
 
 from fastsvm._input import MAX_COLUMNS
 from fastsvm._parameters import check_parameters
-from fastsvm._sparse import is_canonical
 from fastsvm.io import SvmlightColumns, TableEncoder
-from fastsvm.multiclass import OneVsOneClassifier
-from fastsvm.multiclass._wrapper import Wrapper
-from fastsvm.svm._ensemble import Ensemble
-from fastsvm.svm._formula_model import FormulaModel
-from fastsvm.svm._machine import RULES, KernelMachine
-from fastsvm.svm._model import KernelModel
-from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula
 
 MAX_DENSE_TRIAL = 1 << 22  # columns
 _FILTER_LOCK = Lock()  # warning filters are process-wide, and overlapping changes to them stick
 
 
-def _require(condition: Any, part: Any, what: str) -> None:
+def require(condition: Any, part: Any, what: str) -> None:
     if not condition:
         raise ValueError(f"the {what} of a {type(part).__name__} do not fit together")
 
 
-def _is_floats(array: Any, ndim: int) -> bool:
-    return type(array) is np.ndarray and array.dtype == np.float64 and array.ndim == ndim
-
-
-def _check_kernel_model(model: KernelModel) -> None:
-    vectors, weights, intercept = model.vectors, model.weights, model.intercept
-    _require(weights.format == "coo" and _is_floats(weights.data, 1), model, "weights")
-    _require(_is_floats(intercept, 1) and len(intercept), model, "intercepts")
-    _require(weights.shape == (len(intercept), vectors.shape[0]), model, "shapes")
-    if not isinstance(model, FormulaModel):
-        _require(vectors.ndim == 1 and vectors.min(initial=0) >= 0, model, "vectors")
-        return
-    if sp.issparse(vectors):
-        sound = vectors.format == "csr" and _is_floats(vectors.data, 1) and is_canonical(vectors)
-    else:
-        sound = _is_floats(vectors, 2)
-    _require(sound and 0 < vectors.shape[1] <= MAX_COLUMNS, model, "vectors")
-    formula = model.kernel
-    _require(isinstance(formula, Formula) and not isinstance(formula.gamma, str), model, "kernels")
-    _require(formula.name in ("linear", *KERNELS_WITH_GAMMA), model, "kernels")
-    check_parameters(formula, RULES)
-
-
-def _check_machine(machine: Any) -> None:
-    n_classes = len(machine.classes_) if is_classifier(machine) else 2
-    n_scores, n_vectors = machine._model.weights.shape
-    _require(n_scores == n_classes * (n_classes - 1) // 2, machine, "classes")
-    _require(machine.dual_coef_.shape == (n_classes - 1, n_vectors), machine, "coefficients")
-    _require(len(machine.support_) == machine.n_support_.sum() == n_vectors, machine, "vectors")
-    _require(np.array_equal(machine.intercept_, machine._model.intercept), machine, "intercepts")
-
-
-def _check_wrapper(wrapper: Any) -> None:
-    n_members = k = len(wrapper.classes_)
-    if isinstance(wrapper, OneVsOneClassifier) or (k == 2 and not wrapper.multilabel_):
-        n_members = k * (k - 1) // 2
-    _require(len(wrapper.estimators_) == n_members, wrapper, "members and classes")
-    _require(all(hasattr(member, "predict") for member in wrapper.estimators_), wrapper, "members")
-    if isinstance(wrapper, OneVsOneClassifier) and wrapper.pairwise_indices_ is not None:
-        _require(len(wrapper.pairwise_indices_) == n_members, wrapper, "members and rows")
-    if isinstance(wrapper._ensemble, Ensemble):
-        _require(len(wrapper._ensemble.model.intercept) == n_members, wrapper, "scores and classes")
-
-
 def _check_tree(estimator: Any) -> None:
     tree, nodes = estimator.tree_, estimator.tree_.inner_nodes()
-    _require(len(tree.value) == tree.node_count, estimator, "nodes")
+    require(len(tree.value) == tree.node_count, estimator, "nodes")
     for children in (tree.children_left[nodes], tree.children_right[nodes]):
-        _require(((nodes < children) & (children < tree.node_count)).all(), estimator, "nodes")
+        require(((nodes < children) & (children < tree.node_count)).all(), estimator, "nodes")
     columns = tree.feature[nodes]
-    _require(((columns >= 0) & (columns < estimator.n_features_in_)).all(), estimator, "columns")
+    require(((columns >= 0) & (columns < estimator.n_features_in_)).all(), estimator, "columns")
     sizes = np.diff(tree.category_starts, prepend=0, append=len(tree.categories))
-    _require(sizes.min() >= 0, estimator, "categories")
+    require(sizes.min() >= 0, estimator, "categories")
 
 
 def _check_categories(estimator: Any) -> None:
     categories = estimator.categories_
-    _require(isinstance(categories, Mapping), estimator, "categories")
-    _require(all(map(np.isscalar, chain(*categories.values()))), estimator, "categories")
+    require(isinstance(categories, Mapping), estimator, "categories")
+    require(all(map(np.isscalar, chain(*categories.values()))), estimator, "categories")
     if hasattr(estimator, "n_features_in_"):
         columns = range(estimator.n_features_in_)
-        _require(all(k in columns for k in categories), estimator, "categories and columns")
+        require(all(k in columns for k in categories), estimator, "categories and columns")
 
 
 def _check_lookups(estimator: Any) -> None:
@@ -108,15 +56,15 @@ def _check_lookups(estimator: Any) -> None:
     if "vocabulary_" in state:
         columns = np.array(list(state["vocabulary_"].values()) or [0])
         whole = columns.dtype.kind == "i" and columns.ndim == 1
-        _require(whole and 0 <= columns.min() <= columns.max() < len(columns), estimator, "terms")
+        require(whole and 0 <= columns.min() <= columns.max() < len(columns), estimator, "terms")
     if "categories_" in state and "categories" not in state:  # scikit-learn's encoders have both
         _check_categories(estimator)
     if hasattr(type(estimator), "tree_"):
         _check_tree(estimator)
     if (scales := state.get("scale_", state.get("scales_"))) is not None:
-        _require(np.ndim(scales) == 1 and np.all(scales), estimator, "scales")
+        require(np.ndim(scales) == 1 and np.all(scales), estimator, "scales")
     names = state.get("feature_names_in_", ())
-    _require(all(isinstance(name, str) for name in names), estimator, "names")
+    require(all(isinstance(name, str) for name in names), estimator, "names")
 
 
 def _trial_input(estimator: Any) -> Any:
@@ -127,7 +75,7 @@ def _trial_input(estimator: Any) -> Any:
     if tags.dict:
         return [{}]
     if isinstance(estimator, SvmlightColumns):
-        _require(0 < estimator.width_ <= MAX_COLUMNS, estimator, "columns")
+        require(0 < estimator.width_ <= MAX_COLUMNS, estimator, "columns")
         return sp.csr_array((1, 1))
     if isinstance(estimator, TableEncoder):
         import pandas as pd
@@ -135,19 +83,32 @@ def _trial_input(estimator: Any) -> Any:
         return pd.DataFrame(np.zeros((1, len(estimator.kinds))), columns=list(estimator.kinds))
     if type(estimator).__name__ == "TokenFeatures":
         return [["a", "trial"]]
-    if isinstance(estimator, Wrapper) and estimator._ensemble is None:
+    if _is_wrapper(estimator) and estimator._ensemble is None:
         return None  # each member has had its own trial
     if hasattr(estimator, "categories") or not hasattr(estimator, "n_features_in_"):
         return None
     width = estimator.n_features_in_
-    _require(isinstance(width, Integral) and 0 < int(width) <= MAX_COLUMNS, estimator, "columns")
+    require(isinstance(width, Integral) and 0 < int(width) <= MAX_COLUMNS, estimator, "columns")
     names = getattr(estimator, "feature_names_in_", range(width))
-    _require(len(names) == width, estimator, "names")
+    require(len(names) == width, estimator, "names")
     if width <= MAX_DENSE_TRIAL and (categories := getattr(estimator, "categories_", None)):
         return np.array([[next(iter(categories.get(k, ())), 0) for k in range(width)]], object)
     if width <= MAX_DENSE_TRIAL:
         return np.zeros((1, width))
     return sp.csr_array((1, width)) if tags.sparse else None
+
+
+def _is_wrapper(part: Any) -> bool:
+    return type(part).__module__.startswith("fastsvm.multiclass") and hasattr(part, "estimator")
+
+
+def _check_kernels(part: Any) -> None:
+    """Only if need be, since importing those classes adds 10 ms to loading any other model."""
+    home = type(part).__module__
+    if _is_wrapper(part) or (home.startswith("fastsvm.svm") and not home.endswith("_linear")):
+        from fastsvm.io._kernel_checks import check_part
+
+        check_part(part)
 
 
 def _is_fitted(estimator: Any) -> bool:
@@ -165,12 +126,12 @@ def _trial(estimator: Any) -> int | None:
         return int(estimator.transform(X).shape[1])
     if not hasattr(estimator, "predict"):
         return None
-    _require(estimator.predict(X).shape[0] == 1, estimator, "outputs")
+    require(estimator.predict(X).shape[0] == 1, estimator, "outputs")
     one_output = is_classifier(estimator) and not isinstance(estimator.classes_, list)
     for method in ("decision_function", "predict_proba"):
         if one_output and hasattr(estimator, method):
             k, size = len(estimator.classes_), np.size(getattr(estimator, method)(X))
-            _require(size in (k, k * (k - 1) // 2), estimator, "scores and classes")
+            require(size in (k, k * (k - 1) // 2), estimator, "scores and classes")
     return None
 
 
@@ -178,12 +139,9 @@ def _check_estimator(estimator: Any) -> None:
     if isinstance(rules := getattr(estimator, "_rules", None), Mapping):
         check_parameters(estimator, rules)
     _check_lookups(estimator)
-    if isinstance(estimator, KernelMachine):
-        _check_machine(estimator)
-    if isinstance(estimator, Wrapper):
-        _check_wrapper(estimator)
-    elif hasattr(estimator, "predict"):
-        _require("n_features_in_" in vars(estimator), estimator, "columns")
+    _check_kernels(estimator)
+    if hasattr(estimator, "predict") and not _is_wrapper(estimator):
+        require("n_features_in_" in vars(estimator), estimator, "columns")
 
 
 class Inspector:
@@ -193,20 +151,18 @@ class Inspector:
         self._widths: dict[int, int | None] = {}  # of what each estimator makes, by its id
 
     def __call__(self, part: Any) -> None:
-        if isinstance(part, KernelModel):
-            _check_kernel_model(part)
-        elif isinstance(part, Pipeline):
+        if isinstance(part, Pipeline):
             self._check_pipeline(part)
-        elif isinstance(part, BaseEstimator) and _is_fitted(part):
+        elif not isinstance(part, BaseEstimator):
+            _check_kernels(part)
+        elif _is_fitted(part):
             with _FILTER_LOCK, warnings.catch_warnings(action="ignore"):  # a trial row has no names
                 _check_estimator(part)
                 self._widths[id(part)] = _trial(part)
 
     def _check_pipeline(self, pipeline: Pipeline) -> None:
         steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
-        _require(all(isinstance(step, BaseEstimator) for step in steps), pipeline, "steps")
+        require(all(isinstance(step, BaseEstimator) for step in steps), pipeline, "steps")
         for step, following in pairwise(steps):
             width = self._widths.get(id(step))
-            _require(
-                width in (None, getattr(following, "n_features_in_", width)), pipeline, "steps"
-            )
+            require(width in (None, getattr(following, "n_features_in_", width)), pipeline, "steps")

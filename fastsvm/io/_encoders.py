@@ -16,7 +16,6 @@ from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing
 from fastsvm._input import require_fitted
 from fastsvm._scores import all_finite
-from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats
 from fastsvm.io._cells import CATEGORY, MISSING, NUMBER, TEXT, NameIndex, key_of, listed
 from fastsvm.io._survey import Survey, as_texts, distinct, usual_spellings
@@ -32,11 +31,19 @@ class Rows(NamedTuple):
     words: dict[str, Any]  # the columns of categories and of text, by name
 
 
-def _one_hot(codes: Array, size: int) -> Any:
-    """A negative code sets no column."""
-    known = codes >= 0
-    starts = np.concatenate([[0], known.cumsum()])
-    return sp.csr_matrix((np.ones(starts[-1]), codes[known], starts), (len(codes), size))
+def _side_by_side(numbers: Floats, codes: list[Array], sizes: list[int]) -> Any:
+    """A CSR matrix of the numbers and then each one-hot code, of which -1 sets no column."""
+    n_rows, width = numbers.shape
+    starts = width + np.cumsum([0, *sizes])
+    values = np.empty((n_rows, width + len(codes)))
+    columns = np.empty(values.shape, np.intc)
+    values[:, :width], columns[:, :width] = numbers, np.arange(width)
+    for k, own in enumerate(codes):
+        values[:, width + k], columns[:, width + k] = own >= 0, starts[k] + own.clip(0)
+    row_starts = np.arange(n_rows + 1) * values.shape[1]
+    X = sp.csr_matrix((values.ravel(), columns.ravel(), row_starts), (n_rows, starts[-1]))
+    X.eliminate_zeros()
+    return X
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -231,15 +238,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         levels, codes = self._levels(), self._codes(rows)
         if not self.one_hot:
             return self._as_frame(rows.numbers, levels, codes)
-        blocks = [] if self.edges_ else self._numeric_blocks(rows.numbers)
-        blocks += map(_one_hot, codes, map(len, levels.values()))
-        for name, vectorizer in self.vectorizers_.items():
-            blocks.append(getattr(vectorizer, method)(as_texts(rows.words[name])))
-        if len(blocks := [block for block in blocks if block.shape[1]]) == 1:
-            return blocks[0]
-        if sum(block.shape[1] for block in blocks) <= MAX_DENSE_GROWTH * len(self.kinds):
-            return np.hstack([dense(block, "X") for block in blocks])
-        return sp.hstack(list(map(sp.csr_matrix, blocks)), format="csr")
+        numbers = rows.numbers[:, :0] if self.edges_ else self._numeric_features(rows.numbers)
+        sizes = list(map(len, levels.values()))
+        terms = [
+            getattr(vectorizer, method)(as_texts(rows.words[name]))
+            for name, vectorizer in self.vectorizers_.items()
+        ]
+        if not (codes or terms):
+            return numbers
+        width = numbers.shape[1] + sum(sizes) + sum(block.shape[1] for block in terms)
+        if len(self.kinds) > 1 and width <= MAX_DENSE_GROWTH * len(self.kinds):
+            blocks = [_side_by_side(numbers[:, :0], codes, sizes), *terms]
+            return np.hstack([numbers, *(block.toarray() for block in blocks)])
+        blocks = [_side_by_side(numbers, codes, sizes)] if codes or numbers.size else []
+        blocks += terms
+        return blocks[0] if len(blocks) == 1 else sp.hstack(blocks, format="csr")
 
     def _as_frame(self, numbers: Floats, levels: dict[str, list[str]], codes: list[Array]) -> Any:
         import pandas as pd
@@ -257,9 +270,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         scaled: Floats = np.subtract(numbers, self.means_, order="C")
         return np.divide(scaled, self.scales_, out=scaled)
 
-    def _numeric_blocks(self, numbers: Floats) -> list[Array]:
-        """The numbers with their gaps filled, and where those were."""
-        filled = (
-            numbers if all_finite(numbers) else np.where(np.isnan(numbers), self.means_, numbers)
-        )
-        return [np.ascontiguousarray(self._scaled(filled)), np.isnan(numbers[:, self.gaps_])]
+    def _numeric_features(self, numbers: Floats) -> Floats:
+        """The numbers with their gaps filled, and then where those were."""
+        gaps = np.isnan(numbers[:, self.gaps_])
+        if not all_finite(numbers):
+            numbers = np.where(np.isnan(numbers), self.means_, numbers)
+        scaled = self._scaled(numbers)
+        return np.ascontiguousarray(np.hstack([scaled, gaps]) if gaps.size else scaled)

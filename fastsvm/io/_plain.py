@@ -16,8 +16,6 @@ from sklearn.base import BaseEstimator
 
 import fastsvm
 from fastsvm._typing import Array
-from fastsvm.linear_model._ensemble import LinearEnsemble
-from fastsvm.svm._ensemble import Ensemble
 
 # Besides the public estimators. Estimators are stored by attribute, and the rest by argument.
 _OTHER_CLASSES = {
@@ -171,6 +169,13 @@ BUILDERS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _ensemble(members: list[Any], model: Any, n_jobs: int | None) -> Any:
+    from fastsvm.linear_model._ensemble import LinearEnsemble
+    from fastsvm.svm._ensemble import Ensemble
+
+    return Ensemble(members, model, n_jobs) if model else LinearEnsemble(members, n_jobs)
+
+
 def _object(name: str, state: dict[str, Any]) -> Any:
     if (kind := _class(name)) is None:
         raise ValueError(f"it has a {name!r}, which is not a class that this fastsvm loads")
@@ -182,10 +187,7 @@ def _object(name: str, state: dict[str, Any]) -> Any:
     # A parameter that is newer than the file takes its default.
     state = {k: v for k, v in _defaults(kind).items() if v is not Parameter.empty} | state
     if state.get("_ensemble"):
-        members, (model, n_jobs) = state["estimators_"], state["_ensemble"]
-        state["_ensemble"] = (
-            Ensemble(members, model, n_jobs) if model else LinearEnsemble(members, n_jobs)
-        )
+        state["_ensemble"] = _ensemble(state["estimators_"], *state["_ensemble"])
     estimator = kind.__new__(kind)
     (estimator.__setstate__ if _is_ours(kind) else vars(estimator).update)(state)
     return estimator
