@@ -16,16 +16,16 @@ from bench.workloads import Data, dense, generated
 from fastsvm._resources import usable_cores
 
 
-def one_dal(max_depth: int | None) -> Any:
+def one_dal(**params: Any) -> Any:
     """oneDAL offers a tree only as a forest of one, which cuts between 256 bins."""
     return import_module("sklearnex.ensemble").RandomForestClassifier(
-        1, max_depth=max_depth, max_features=None, bootstrap=False, n_jobs=-1, random_state=0
+        1, bootstrap=False, n_jobs=-1, random_state=0, **{"max_features": None} | params
     )
 
 
-def snap_ml(max_depth: int | None, histograms: bool) -> Any:
+def snap_ml(histograms: bool, **params: Any) -> Any:
     return import_module("snapml").DecisionTreeClassifier(
-        max_depth=max_depth, use_histograms=histograms, n_jobs=usable_cores(), random_state=0
+        use_histograms=histograms, n_jobs=usable_cores(), random_state=0, **params
     )
 
 
@@ -45,17 +45,17 @@ def convert(X: Any, dtype: str) -> Any:
     return sp.csr_matrix((X.data.astype(dtype), *indices), X.shape)
 
 
-def fitting(make: Make, max_depth: int | None, dtype: str) -> Prepare:
+def fitting(make: Make, params: dict[str, Any], dtype: str) -> Prepare:
     def prepare(data: Data) -> Callable[[], Any]:
         X = convert(data.X, dtype)
-        return lambda: make(max_depth=max_depth).fit(X, data.y)
+        return lambda: make(**params).fit(X, data.y)
 
     return prepare
 
 
-def predicting(make: Make, max_depth: int | None, dtype: str) -> Prepare:
+def predicting(make: Make, params: dict[str, Any], dtype: str) -> Prepare:
     def prepare(data: Data) -> Callable[[], Any]:
-        model = fitting(make, max_depth, "float32")(data)()
+        model = fitting(make, params, "float32")(data)()
         return partial(model.predict, convert(data.X_test, dtype))
 
     return prepare
@@ -67,26 +67,27 @@ def accuracy(data: Data, result: Any) -> float:
     return 100 * float(np.mean(result == data.y_test))
 
 
-# The data, the depth, and the points of accuracy by which seeds differ, since they break ties.
-TREES: dict[str, tuple[Callable[[], Data], int | None, float]] = {
-    "covtype-10": (partial(dense, "covtype"), 10, 0.2),
-    "covtype": (partial(dense, "covtype"), None, 0.2),
-    "fashion-10": (partial(dense, "fashion_mnist"), 10, 0.2),
-    "ijcnn1": (partial(dense, "ijcnn1"), None, 0.5),
-    "20newsgroups": (partial(tf_idf, "20newsgroups"), None, 1),
-    "generated": (partial(generated, 100_000, 30, 5), None, 0.5),
+# The data, the parameters, and the points of accuracy by which seeds differ, since they break ties.
+TREES: dict[str, tuple[Callable[[], Data], dict[str, Any], float]] = {
+    "covtype-10": (partial(dense, "covtype"), {"max_depth": 10}, 0.2),
+    "covtype": (partial(dense, "covtype"), {}, 0.2),
+    "fashion-10": (partial(dense, "fashion_mnist"), {"max_depth": 10}, 0.2),
+    "fashion-sqrt": (partial(dense, "fashion_mnist"), {"max_features": 28}, 1),
+    "ijcnn1": (partial(dense, "ijcnn1"), {}, 0.5),
+    "20newsgroups": (partial(tf_idf, "20newsgroups"), {}, 1),
+    "generated": (partial(generated, 100_000, 30, 5), {}, 0.5),
 }
 
 
 def contest(name: str, action: Callable[..., Prepare], ours: str, theirs: str) -> Contest:
-    load, depth, noise = TREES[name]
+    load, params, noise = TREES[name]
     names = list(PEERS) if action is fitting else ["scikit-learn", "oneDAL"]  # Snap ML is slower
     if name == "20newsgroups":  # the others need dense X
         names = ["scikit-learn"]
     return Contest(
         load,
-        action(fastsvm.DecisionTreeClassifier, depth, ours),
-        {peer: action(PEERS[peer], depth, theirs) for peer in names},
+        action(fastsvm.DecisionTreeClassifier, params, ours),
+        {peer: action(PEERS[peer], params, theirs) for peer in names},
         accuracy,
         lambda quality, other: quality >= other - noise,
     )

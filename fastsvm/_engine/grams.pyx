@@ -4,8 +4,8 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from fastsvm._engine.checks cimport require
+from fastsvm._engine.matrices cimport PANEL_BYTES
 from fastsvm._engine.memory cimport LINE, carve, reserve
-from fastsvm._engine.network cimport PANEL_BYTES
 from fastsvm._engine.pace cimport GRAM_BYTES, dense_row_seconds, sparse_row_seconds
 from fastsvm._engine.passes cimport lined_zeros, numbers, row_scratch
 from fastsvm._engine.rows cimport Row, address

@@ -5,11 +5,10 @@
 # Every sum runs in one order, so a row's outputs and a weight's step are the same however the
 # work is shared out. `void*` points at numbers of the network's precision.
 
+from fastsvm._engine.matrices cimport HEIGHT
 from fastsvm._engine.rows cimport Span
 
 cdef enum:
-    PANEL_BYTES = 32768  # of a product's right side, packed for the first-level cache
-    HEIGHT = 6  # rows of a product's tile, whose sums stay in registers
     BLOCK = 8 * HEIGHT  # inputs whose gradient is worked out together
 
 cpdef enum Activation:

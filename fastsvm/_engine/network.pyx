@@ -4,6 +4,7 @@ from libc.math cimport pow, sqrt
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.checks cimport require, span_of
+from fastsvm._engine.matrices cimport PANEL_BYTES
 from fastsvm._engine.memory cimport LINE, Block, carve, release, reserve, round_up
 from fastsvm._engine.rows cimport Row, Rows, address, part_of, row_at
 from fastsvm._engine.simd cimport import_table

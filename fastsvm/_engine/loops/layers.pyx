@@ -10,10 +10,9 @@ from libc.string cimport memcpy, memset
 
 from fastsvm._engine.hashing cimport avalanche
 from fastsvm._engine.network cimport (
-    ADAM, BLOCK, HEIGHT, LOGISTIC, NESTEROV, PANEL_BYTES, RELU, SOFTMAX, SUM, TANH, Activation,
-    Chunk, Layer, Lines, NetworkLoops, Step,
+    ADAM, BLOCK, LOGISTIC, NESTEROV, RELU, SOFTMAX, SUM, TANH, Activation, Chunk, Layer, Lines,
+    NetworkLoops, Step,
 )
-from fastsvm._engine.platform cimport prefetch
 from fastsvm._engine.rows cimport FLOAT32, FLOAT64, Row, Rows, row_at
 
 include "vector.pxi"
@@ -21,6 +20,7 @@ include "lanes.pxi"
 include "matrices.pxi"
 
 cdef enum:
+    ENTRIES_AHEAD = 8  # of a sparse row, from a hint about their weights to its use
     VALUES_AHEAD = 512  # the row that is fetched lies two rows and about this many values on
     FETCHED_VALUES = 1024  # of that row; the processor follows a longer one by itself
 
@@ -110,6 +110,25 @@ cdef inline Strided inputs_of(const Chunk* chunk, Py_ssize_t index, Py_ssize_t r
         return Strided(<const real*>chunk.room + row * chunk.stride, chunk.stride, 1)
     cdef const Layer* below = chunk.layers + index - 1
     return Strided(place(chunk, below, below.outputs, row), below.stride, 1)
+
+
+cdef void add_sparse_product(
+    const Lines* a, Py_ssize_t first, Strided b, real* c, Py_ssize_t stride, Py_ssize_t n_rows,
+    Py_ssize_t n_columns,
+) noexcept nogil:
+    """C += A B. A is the lines of `a` from `first` on, and the rows of `b` are contiguous."""
+    cdef const real* line
+    cdef vec value
+    cdef Py_ssize_t r, k, j, last = a.starts[first + n_rows] - 1
+    for r in range(n_rows):
+        for k in range(a.starts[first + r], a.starts[first + r + 1]):
+            line, value = b.first + a.places[k] * b.down, splat((<const real*>a.values)[k])
+            j = 0
+            while j < n_columns:
+                prefetch(b.first + a.places[min(k + ENTRIES_AHEAD, last)] * b.down + j)
+                store(c + j, madd(value, load_part(line + j, n_columns - j), load(c + j)))
+                j += LANES
+        c += stride
 
 
 cdef void add_up(

@@ -2,7 +2,11 @@
 #
 # BLAS would round a row by its place in the batch, and leaves AVX-512 unused on some processors.
 
+from fastsvm._engine.matrices cimport HEIGHT, PANEL_BYTES
+from fastsvm._engine.platform cimport prefetch
+
 cdef enum:
+    ROWS_AHEAD = 16  # of the right side, from a hint to its use
     MAX_BREADTH = 4  # vectors in a row of a tile: with HEIGHT rows, 24 of AVX-512's 32 registers
 
 cdef struct Strided:
@@ -56,7 +60,7 @@ cdef void pack_panel(
     if b.across == 1:
         for k in range(depth):
             for v in range(breadth):
-                prefetch(b.first + (k + 16) * b.down + v * LANES)
+                prefetch(b.first + (k + ROWS_AHEAD) * b.down + v * LANES)
                 panel[k * breadth + v] = load_part(
                     b.first + k * b.down + v * LANES, n_columns - v * LANES
                 )
@@ -101,22 +105,3 @@ cdef void add_product(
                 add_tiles(left, right, c + column, stride, n_rows, some, 4)
             k += some
         column += breadth * LANES
-
-
-cdef void add_sparse_product(
-    const Lines* a, Py_ssize_t first, Strided b, real* c, Py_ssize_t stride, Py_ssize_t n_rows,
-    Py_ssize_t n_columns,
-) noexcept nogil:
-    """A is the lines of `a` from `first` on, and the rows of `b` are contiguous."""
-    cdef const real* line
-    cdef vec value
-    cdef Py_ssize_t r, k, j, last = a.starts[first + n_rows] - 1
-    for r in range(n_rows):
-        for k in range(a.starts[first + r], a.starts[first + r + 1]):
-            line, value = b.first + a.places[k] * b.down, splat((<const real*>a.values)[k])
-            j = 0
-            while j < n_columns:
-                prefetch(b.first + a.places[min(k + 8, last)] * b.down + j)
-                store(c + j, madd(value, load_part(line + j, n_columns - j), load(c + j)))
-                j += LANES
-        c += stride

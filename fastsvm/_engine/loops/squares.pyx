@@ -3,8 +3,6 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport sqrt
 
-from fastsvm._engine.network cimport HEIGHT, PANEL_BYTES, Lines
-from fastsvm._engine.platform cimport prefetch
 from fastsvm._engine.rows cimport Row
 from fastsvm._engine.square cimport BAND, GramLoops, Square, Triangle, row_of
 
