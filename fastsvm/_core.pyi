@@ -24,12 +24,6 @@ class Status(IntEnum):
     UNBOUNDED = 4
     OVERFLOW = 5
 
-Loss = IntEnum("Loss", "HINGE QUADRATIC LOGISTIC")
-Schedule = IntEnum("Schedule", "CONSTANT INVERSE POWER AGGRESSIVE SOFT_AGGRESSIVE IMPLICIT")
-Update = IntEnum("Update", "NONE ADD GATHER MULTIPLY BALANCE")
-Activation = IntEnum("Activation", "IDENTITY LOGISTIC TANH RELU SOFTMAX")
-Method = IntEnum("Method", "SUM MOMENTUM NESTEROV ADAM")
-
 class Outcome(NamedTuple):
     status: Status
     levels: tuple[float, float]
@@ -161,19 +155,6 @@ class KernelSolver:
         share: float,
     ) -> tuple[float, int, int]: ...
 
-class EpochLoop:
-    def __init__(
-        self,
-        rule: dict[str, Any],
-        rows: Rows,
-        codes: Array,
-        weights: Floats | None,
-        frame: Floats | None,
-        tables: tuple[Floats, Floats | None, Floats | None],
-        ledger: Floats,
-    ) -> None: ...
-    def run(self, order: Array, t: float, worker: Worker, learn: bool = True) -> int: ...
-
 class SmallPairs:
     def __init__(
         self,
@@ -185,34 +166,6 @@ class SmallPairs:
     ) -> None: ...
     def solve(self, pairs: Array, budget: int, worker: Worker) -> tuple[Array, Array, Floats]: ...
 
-class Network:
-    def __init__(
-        self, coefs: list[Array], intercepts: list[Array], hidden: Activation, output: Activation
-    ) -> None: ...
-    def predict(self, rows: Rows, ids: Array | None, worker: Worker) -> Array: ...
-    def train(
-        self,
-        rows: Rows,
-        targets: Array,
-        weights: Floats,
-        order: Array,
-        worker: Worker,
-        *,
-        batch_size: int,
-        method: Method,
-        state: Array,
-        alpha: float = 0,
-        rate: float = 0,
-        beta_1: float = 0,
-        beta_2: float = 0,
-        epsilon: float = 0,
-        n_steps: int = 0,
-        dropout: float = 0,
-        seed: int = 0,
-    ) -> tuple[float, int]: ...
-
-def zero_table(n_classes: int, n_columns: int, across: bool) -> Floats: ...
-def permutation(size: int, seed: int) -> Array: ...
 def lower_leads(distances: Array, homes: Array, error: float, leads: Array) -> None: ...
 def summarise(matrix: Rows, worker: Worker) -> Array: ...
 def first_equal_rows(matrix: Rows, summaries: Array, keys: Array, worker: Worker) -> Array: ...

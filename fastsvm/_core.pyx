@@ -26,7 +26,7 @@ import numpy as np
 
 from fastsvm._engine import (
     cache, districts, expansion, formula_kernel, given_kernels, kernels, linear_kernel, lineup,
-    network, online, packing, remote_kernel, rows, simd, small_pairs, team,
+    packing, remote_kernel, rows, simd, small_pairs, team,
 )
 
 Districts, N_DISTRICTS = districts.Districts, districts.COUNT
@@ -38,9 +38,6 @@ CallableKernel, MatrixKernel = given_kernels.CallableKernel, given_kernels.Matri
 Lineup, TabulatedKernel = lineup.Lineup, given_kernels.TabulatedKernel
 RemoteKernel = remote_kernel.RemoteKernel
 RECORD, SmallPairs = small_pairs.RECORD, small_pairs.SmallPairs
-Loss, Schedule, Update = online.Loss, online.Schedule, online.Update
-EpochLoop, permutation, zero_table = online.EpochLoop, online.permutation, online.zero_table
-Activation, Method, Network = network.Activation, network.Method, network.Network
 Packer = packing.Packer
 Part = cache.Part
 Rows, NUMBERS = rows.Rows, frozenset(rows.NUMBERS)

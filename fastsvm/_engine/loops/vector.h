@@ -1,9 +1,11 @@
 /* A vector of the widest kind that this build may use, in precision FASTSVM_BITS.
- * The baseline build uses no intrinsics, so it also serves processors other than x86. */
+ * The baseline build needs no intrinsics, so it also serves processors other than x86. */
 #pragma once
 #include <stdint.h>
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 /* The loops rely on constant arguments being folded into their inline helpers. */
@@ -70,7 +72,13 @@ static inline vec if_greater(vec a, vec b, vec yes, vec no) {
 #define vmax(a, b) X86(max)(a, b)
 #define vmin(a, b) X86(min)(a, b)
 #else
+#if defined(__aarch64__) && FASTSVM_BITS == 32
+#define madd(a, b, c) ((vec)vfmaq_f32(c, a, b))
+#elif defined(__aarch64__)
+#define madd(a, b, c) ((vec)vfmaq_f64(c, a, b))
+#else
 #define madd(a, b, c) ((a) * (b) + (c))
+#endif
 static inline vec vmax(vec a, vec b) { return if_greater(a, b, a, b); }
 static inline vec vmin(vec a, vec b) { return if_greater(b, a, a, b); }
 #endif
