@@ -12,7 +12,7 @@ from fastsvm._engine.kernel_perceptron cimport Perception, perceive
 from fastsvm._engine.kernels cimport Kernel as KernelType
 from fastsvm._engine.margins cimport Margins, Record
 from fastsvm._engine.memory cimport Block, release, reserve
-from fastsvm._engine.problem cimport Problem
+from fastsvm._engine.problem cimport Problem, pose
 from fastsvm._engine.rows cimport Rows as RowsType, Span
 from fastsvm._engine.simd cimport DOUBLE, SINGLE, Summary
 from fastsvm._engine.smo cimport Rules, Solver
@@ -113,9 +113,8 @@ cdef class KernelSolver:
         cdef Py_ssize_t size = beta.shape[0], n_rows = self.solver.gram.n_rows
         require(p.shape[0] == low.shape[0] == high.shape[0] == size, "Lengths differ.")
         require(size > 0 and size in (n_rows, 2 * n_rows), "One or two variables for each row.")
-        cdef Problem problem = Problem(
-            n_rows, size, n_sides, &p[0], &low[0], &high[0], &beta[0], NULL, NULL, 0
-        )
+        require(n_sides in (1, 2), "A problem has one or two sides.")
+        cdef Problem problem = pose(n_rows, size, n_sides, &p[0], &low[0], &high[0], &beta[0])
         self.solver.observer, self.solver.observed = observer, observer is not None
         with nogil:
             self.solver.solve(problem, Rules(tol, max_steps, floor, False), worker)
@@ -187,8 +186,9 @@ cdef class KernelSolver:
         require(n_rows == self.solver.gram.kernel.n_rows, "Some rows are not bound.")
         cdef Span span = span_of(order, n_rows)
         cdef Perception state = Perception(
-            DOUBLE if exact else SINGLE, margin, intercept_rate, &steps[0], &sums[0], &coef[0],
-            intercept, 0, 0,
+            precision=DOUBLE if exact else SINGLE, margin=margin, intercept_rate=intercept_rate,
+            steps=&steps[0], sums=&sums[0], coef=&coef[0], intercept=intercept, mistakes=0,
+            updates=0,
         )
         with nogil:
             perceive(self.solver.gram, &state, span, worker)
@@ -255,7 +255,10 @@ def vote(
     if n == 0:
         return winners
     cdef Py_ssize_t[::1] out = winners
-    cdef Ballot ballot = Ballot(&scores[0, 0], n, n_classes, break_ties, NULL, &out[0], NULL)
+    cdef Ballot ballot = Ballot(
+        scores=&scores[0, 0], n_rows=n, n_classes=n_classes, break_ties=break_ties, errors=NULL,
+        winners=&out[0], standings=NULL,
+    )
     if errors is not None:
         require(errors.shape[0] == n, "One error for each row.")
         ballot.errors = &errors[0]

@@ -74,8 +74,8 @@ def test_the_widest_rows_do_not_overflow(name, exact, worker):
 @pytest.mark.parametrize("scaling", SCALINGS)
 @pytest.mark.parametrize("stray", [0, 1e-6, 0.5, 300, -300])
 def test_a_fit_is_optimal_whether_or_not_one_value_is_off_the_grid(scaling, stray):
-    X, y = pixels(900, 130)
-    X[np.arange(900), np.arange(900) % 130] += stray * (np.arange(900) == 451)
+    X, y = pixels(1600, 130)
+    X[451, 61] += stray
     X = SCALINGS[scaling](X)
     gamma = 1 / float(X.var(axis=0, dtype=float).sum())
     model = SVC(C=10, gamma=gamma, tol=1e-9).fit(X, y)
@@ -101,3 +101,15 @@ def test_rows_on_and_off_the_grid_score_alike_in_any_batch(kernel, rare):
     assert_allclose(scores, want, atol=1e-11)
     assert_array_equal(model.predict(T), scores > 0)
     assert_array_equal(scores, [model.decision_function(row[None])[0] for row in T])
+
+
+@pytest.mark.parametrize("value", [1e300, -1e300, 2.0**52, 256, 1e-300])
+def test_a_wild_value_is_not_taken_for_a_level(value):
+    X, y = pixels(400, 130)
+    model, T = SVC().fit(X, y), X[:20].copy()
+    T[::2, 5] = value
+    with np.errstate(over="ignore"):
+        K = oracle(Formula("rbf", model.gamma_), T, model.support_vectors_)
+    want = K @ model.dual_coef_[0] + model.intercept_
+    assert_allclose(model.decision_function(T), want, atol=1e-11)
+    assert_array_equal(model.predict(T), want > 0)

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from fastsvm import _core
+from fastsvm.svm._formula_model import FormulaModel
 from fastsvm.svm._plan import Formula, make_plan
 from tests.helpers import sparse_clusters
 
@@ -137,3 +138,18 @@ def test_the_door_refuses_rows_out_of_range(worker):
         _core.fill_block(kernel, ids, ids, np.empty((2, 2), np.float32), worker)
     with pytest.raises(ValueError, match="lacks"):
         _core.KernelSolver(1 << 20).bind(kernel, (_core.Part(ids),), keep_rows=False)
+
+
+def test_screening_bounds_its_error_though_a_few_vectors_are_long(worker):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 200)) * np.where(np.arange(900) % 97 == 5, 12, 1)[:, None]
+    vectors, rows = X[:600], _core.Rows(np.r_[X[600:], X[5:600:97] + 0.01])
+    weights, ids = sp.coo_array(rng.normal(size=(1, 600))), np.arange(rows.n_rows, dtype=np.intc)
+
+    def screened(vectors):
+        model = FormulaModel(Formula("rbf", 0.002), vectors, weights, np.zeros(1))
+        rough, errors = model._rough(rows, ids, worker)
+        assert (np.abs(rough - model._sums(rows, ids, worker))[:, 0] <= errors).all()
+        return np.median(errors)
+
+    assert screened(vectors) < 2 * screened(np.clip(vectors, -1.5, 1.5))

@@ -263,3 +263,10 @@ def test_a_sigmoid_is_fitted_to_a_sample_once_time_is_up():
     chances = model.predict_proba(X)[:, 1]
     assert chances.mean() == pytest.approx(y.mean(), abs=0.01)
     assert chances[y].mean() > 0.7
+
+
+@pytest.mark.parametrize("sizes", [(1, 15, 16, 190), (17, 33, 130, 200)])
+def test_small_pairs_of_wide_rows_are_optimal(sizes):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(0).normal(size=(len(y), 400)) + 0.1 * y[:, None]
+    assert_optimal(fastsvm.SVC(C=3).fit(X, y), X, y)

@@ -14,6 +14,7 @@ import numpy as np
 cdef enum:
     TABLE_BATCH = 16 * TILE  # rows read together, few enough for the address translation cache
 
+# Cycles for one value: enough that looking up is not worth a cache, and that calling is.
 cdef double TABLE_COST = 1.5
 cdef double CALL_COST = 30
 

@@ -10,7 +10,7 @@ cdef enum:
     TASK_CYCLES = 20000  # enough that handing a task out costs little
     PANEL_SOURCES = 12  # opening a panel costs about as much as this many sources
     PAGE = 4096  # bytes
-    TOUCH_BYTES = 8 << 20  # four huge pages, so that tasks seldom share one
+    TOUCH_BYTES = 2 << 20  # a huge page for each task
 
 cdef struct Sweep:
     void* kernel

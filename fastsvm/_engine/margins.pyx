@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from fastsvm._engine.calibration cimport Sigmoid, fit_sigmoid
 from fastsvm._engine.feasible cimport make_feasible
 from fastsvm._engine.memory cimport LINE, carve, release, reserve
-from fastsvm._engine.problem cimport Problem
+from fastsvm._engine.problem cimport pose
 from fastsvm._engine.rows cimport Span
 from fastsvm._engine.smo cimport IMPRECISE, OPTIMAL, OVERFLOW, UNBOUNDED, Outcome, Rules
 
@@ -76,7 +76,7 @@ cdef class Margins:
             return self.solve_nu(beta, tol, total, record, worker)
         make_feasible(beta, self.low, self.high, n, 0)
         self.solver.solve(
-            Problem(n, n, 1, self.signs, self.low, self.high, beta, NULL, NULL, 0),
+            pose(n, n, 1, self.signs, self.low, self.high, beta),
             Rules(tol, self.terms.max_steps, self.terms.floor, False), worker,
         )
         record.status, record.steps, record.exact = outcome.status, outcome.steps, outcome.exact
@@ -108,7 +108,7 @@ cdef class Margins:
             beta[k] += self.spare[k]
         while True:
             self.solver.solve(
-                Problem(n, n, 2, self.zeros, self.low, self.high, beta, NULL, NULL, 0),
+                pose(n, n, 2, self.zeros, self.low, self.high, beta),
                 Rules(tol * scale, self.terms.max_steps - steps, -INFINITY, False), worker,
             )
             steps += outcome.steps

@@ -27,6 +27,14 @@ cdef struct Extremes:
     double bottom[2]
 
 
+cdef inline Problem pose(
+    Py_ssize_t n_rows, Py_ssize_t n_variables, int n_sides,
+    const double* p, const double* low, const double* high, double* beta,
+) noexcept nogil:
+    """A problem without the parts that its solver supplies."""
+    return Problem(n_rows, n_variables, n_sides, p, low, high, beta, NULL, NULL, 0)
+
+
 cdef inline Py_ssize_t row_of(const Problem* problem, Py_ssize_t v) noexcept nogil:
     return v if v < problem.n_rows else v - problem.n_rows
 

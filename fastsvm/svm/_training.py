@@ -23,7 +23,7 @@ from fastsvm.svm._model import KernelModel
 from fastsvm.svm._plan import Formula, Plan, make_plan, on_grid
 
 SMALL_COPY = 4 << 20  # bytes; joblib maps whatever it passes to its workers from 1 MB up
-GRID_WORK = 3e6  # cycles for the whole kernel matrix; less does not repay the search for a grid
+GRID_WORK = 1e7  # cycles for the whole kernel matrix; less does not repay the search for a grid
 
 
 def _is_mapped(X: Matrix) -> bool:

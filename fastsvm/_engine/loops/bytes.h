@@ -6,13 +6,14 @@
 
 #ifdef __AVX512F__
 #define BYTES_BUILT 1
-static inline ivec add_byte_products(ivec sums, ivec plain, ivec with_sign) {
+/* `sums` and `with_sign` hold integers, but a cast would make GCC copy them at each step. */
+static inline vec add_byte_products(vec sums, ivec plain, vec with_sign) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(plain), "v"(with_sign));
     return sums;
 }
 #else
 #define BYTES_BUILT 0
-#define add_byte_products(sums, plain, with_sign) (sums)
+#define add_byte_products(sums, plain, with_sign) ((void)(plain), sums)
 #endif
 
 typedef ireal word __attribute__((may_alias));

@@ -9,7 +9,7 @@ from libc.math cimport hypot, sqrt
 from libc.string cimport memmove
 
 cdef enum:
-    MAX_BLOCKED_STEPS = 300
+    MAX_BLOCKED_STEPS = 300  # on one factor, after which SMO may free other variables
 
 cdef struct Face:
     Py_ssize_t size
@@ -18,7 +18,7 @@ cdef struct Face:
     double* R  # upper triangle, by rows
     double* g
     double* d
-    double* normal
+    double* normal  # of each side's equality
 
 
 cdef inline void subtract_multiple(
@@ -145,8 +145,8 @@ cdef void descend_face(Descent* state, Py_ssize_t n_free, double* scratch) noexc
     cdef double* before = scratch
     cdef double* rest = scratch + state.size
     cdef Face face = Face(
-        0, n_free, <Py_ssize_t*>rest, rest + 5 * n_free, rest + n_free, rest + 2 * n_free,
-        rest + 3 * n_free,
+        size=0, stride=n_free, members=<Py_ssize_t*>rest, g=rest + n_free, d=rest + 2 * n_free,
+        normal=rest + 3 * n_free, R=rest + 5 * n_free,
     )
     cdef real* g = <real*>state.g
     cdef double amount, ridge = 0

@@ -17,7 +17,7 @@ cdef extern from "loops/bytes.h" nogil:
     const bint BYTES_BUILT
     const ivec TOP_BITS
     ivec splat_word(word value)
-    ivec add_byte_products(ivec sums, ivec plain, ivec with_sign)
+    vec add_byte_products(vec sums, ivec plain, vec with_sign)
     ivec lane_totals(ivec sums)
     vec to_reals(ivec value)
 
@@ -80,37 +80,14 @@ cdef double pack_levels(const Formula* formula, Row row, word* words) noexcept n
     return (squares + base * (2 * total + base * size)) * formula.grid.squared_step
 
 
-cdef inline void level_products(
-    const Formula* formula, const Packed* packed, Span sources, const Panel* panel,
-    int n_vectors, int height,
-) noexcept nogil:
-    """As `dense_products`, for levels."""
-    cdef int r, v
-    cdef const ivec* lines = <const ivec*>panel.dense
-    cdef const vec* offsets = <const vec*>panel.offsets
-    cdef vec* tile = <vec*>panel.tile
-    cdef vec unit = splat(<real>(formula.grid.squared_step / 2))
-    cdef const word* rows[MAX_HEIGHT]
-    cdef real own[MAX_HEIGHT]
-    cdef ivec sums[MAX_HEIGHT][LINE_VECTORS]
-    cdef ivec x
-    cdef Py_ssize_t row, column, first = 0, width = formula.width
-    while first < sources.size:
-        for r in range(height):
-            row = row_at(sources, min(first + r, sources.size - 1))
-            rows[r], own[r] = <const word*>packed.dense + width * row, (<real*>packed.offsets)[row]
-            for v in range(n_vectors):
-                sums[r][v] = splat_word(0)
-        for column in range(<Py_ssize_t>GRID_TERMS, width):
-            for r in range(height):
-                x = splat_word(rows[r][column])
-                for v in range(n_vectors):
-                    sums[r][v] = add_byte_products(sums[r][v], x, lines[column * LINE_VECTORS + v])
-        for r in range(height):
-            for v in range(n_vectors):
-                x = lane_totals(sums[r][v]) + splat_word(rows[r][<int>AS_SOURCE])
-                x += lane_totals(sums[r][v]) + (lines[AS_TARGET * LINE_VECTORS + v] ^ TOP_BITS)
-                tile[(first + r) * LINE_VECTORS + v] = madd(
-                    to_reals(x), unit, offsets[v] + splat(own[r])
-                )
-        first += height
+cdef inline vec add_levels(vec sums, vec line, const real* source) noexcept nogil:
+    """Add to S the products of one word of a source with a line. All three hold integers."""
+    return add_byte_products(sums, splat_word((<const word*>source)[0]), line)
+
+
+cdef inline vec twice_p(vec sums, const real* source, const vec* lines) noexcept nogil:
+    """2 P in squared steps, from S and the terms at the start of a source and of a panel."""
+    cdef ivec total = lane_totals(bits_of(sums))
+    cdef ivec as_source = splat_word((<const word*>source)[<int>AS_SOURCE])
+    cdef ivec as_target = bits_of(lines[AS_TARGET * LINE_VECTORS]) ^ TOP_BITS
+    return to_reals((total + as_source) + (total + as_target))

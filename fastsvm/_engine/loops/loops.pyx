@@ -10,7 +10,6 @@ from fastsvm._engine.simd cimport (
 
 cdef enum:
     LINE_VECTORS = 4  # vectors in a line of a panel or tile
-    MAX_HEIGHT = 6  # sources whose running sums are held in registers together
 
 include "vector.pxi"
 include "grid.pxi"

@@ -8,10 +8,27 @@ from libc.string cimport memcpy
 
 from fastsvm._engine.simd cimport SIGMOID, TERMS_AT_ONCE, Group, Table
 
+cdef enum Pairing:  # of dense parts
+    PRODUCTS
+    DIFFERENCES
+    LEVELS
+
+cdef enum:
+    MAX_HEIGHT = 6  # sources whose running sums are held in registers together
+
+
+cdef inline vec add_column(Pairing pairing, vec sums, vec line, const real* source) noexcept nogil:
+    if pairing == LEVELS:
+        return add_levels(sums, line, source)
+    if pairing == DIFFERENCES:
+        line -= splat(source[0])
+        return madd(line, line, sums)
+    return madd(line, splat(source[0]), sums)
+
 
 cdef inline void dense_products(
-    const Formula* formula, const Packed* packed, Span sources, const Panel* panel, vec* tile,
-    int n_vectors, int height, bint differences,
+    const Formula* formula, const Packed* packed, Span sources, const Panel* panel,
+    int n_vectors, int height, Pairing pairing,
 ) noexcept nogil:
     """Start the tile with the dense parts' share of P, and the rows' own terms."""
     cdef int r, v
@@ -20,7 +37,8 @@ cdef inline void dense_products(
     cdef const real* rows[MAX_HEIGHT]
     cdef real own[MAX_HEIGHT]
     cdef vec sums[MAX_HEIGHT][LINE_VECTORS]
-    cdef vec x, gap
+    cdef vec* tile = <vec*>panel.tile
+    cdef vec p, unit = splat(<real>(formula.grid.squared_step / 2))
     cdef Py_ssize_t row, column, first = 0, width = formula.width
     while first < sources.size:
         for r in range(height):
@@ -28,20 +46,22 @@ cdef inline void dense_products(
             rows[r], own[r] = <const real*>packed.dense + width * row, (<real*>packed.offsets)[row]
             for v in range(n_vectors):
                 sums[r][v] = splat(0)
-        for column in range(width):
+        for column in range(GRID_TERMS * (pairing == LEVELS), width):
             for r in range(height):
-                x = splat(rows[r][column])
                 for v in range(n_vectors):
-                    if differences:
-                        gap = lines[column * LINE_VECTORS + v] - x
-                        sums[r][v] = madd(gap, gap, sums[r][v])
-                    else:
-                        sums[r][v] = madd(lines[column * LINE_VECTORS + v], x, sums[r][v])
+                    sums[r][v] = add_column(
+                        pairing, sums[r][v], lines[column * LINE_VECTORS + v], rows[r] + column
+                    )
         for r in range(height):
             for v in range(n_vectors):
-                x = offsets[v] + splat(own[r])
-                x = madd(sums[r][v], splat(-0.5), x) if differences else sums[r][v] + x
-                tile[(first + r) * LINE_VECTORS + v] = x
+                p = offsets[v] + splat(own[r])
+                if pairing == LEVELS:
+                    p = madd(twice_p(sums[r][v], rows[r], lines + v), unit, p)
+                elif pairing == DIFFERENCES:
+                    p = madd(sums[r][v], splat(-0.5), p)
+                else:
+                    p += sums[r][v]
+                tile[(first + r) * LINE_VECTORS + v] = p
         first += height
 
 
@@ -126,11 +146,11 @@ cdef inline void products_of_width(
     int height,
 ) noexcept nogil:
     if BYTES_BUILT and has_grid(formula):
-        level_products(formula, packed, sources, panel, n_vectors, height)
+        dense_products(formula, packed, sources, panel, n_vectors, height, LEVELS)
     elif formula.differences:
-        dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, height, True)
+        dense_products(formula, packed, sources, panel, n_vectors, height, DIFFERENCES)
     else:
-        dense_products(formula, packed, sources, panel, <vec*>panel.tile, n_vectors, height, False)
+        dense_products(formula, packed, sources, panel, n_vectors, height, PRODUCTS)
     if formula.position != NULL:
         add_sparse_products(packed, sources, panel, <vec*>panel.tile, n_vectors)
 
