@@ -303,7 +303,8 @@ def test_the_encoder_lays_numbers_and_categories_side_by_side(n_towns, sparse):
     encoder = TableEncoder({"town": "category", "size": "number"}, numbers="raw").fit(table)
     expected = np.column_stack([range(40), np.eye(n_towns)[np.arange(40) % n_towns]])
     table.loc[3, "town"], expected[3, 1:] = "unseen", 0
-    assert sp.issparse(X := encoder.transform(table)) == sparse
+    X = encoder.transform(table)
+    assert sp.issparse(X) == sparse
     assert_array_equal(X.toarray() if sparse else X, expected)
 
 

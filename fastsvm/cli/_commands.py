@@ -34,21 +34,21 @@ def _value(text: str) -> Any:
 def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise ValueError(f"{text!r} is not NAME=VALUE.")
+        raise click.BadParameter(f"{text!r} is not NAME=VALUE.")
     return name.strip().replace("-", "_"), _value(value.strip())
 
 
 def _folds(text: str | int) -> int:
     if not str(text).isdecimal():
-        raise ValueError(f"{text!r} is not a number of folds. Put DATA before a bare --cv.")
+        raise click.BadParameter(f"{text!r} is not a number of folds. Put DATA before a bare --cv.")
     if int(text) < 2:
-        raise ValueError("It takes at least 2 folds.")
+        raise click.BadParameter("It takes at least 2 folds.")
     return int(text)
 
 
 def _separator(text: str) -> str:
     if len(separator := SEPARATORS.get(text, text)) != 1 or separator in '"\r\n':
-        raise ValueError(f"{text!r} is not one character, 'tab' or 'space'.")
+        raise click.BadParameter(f"{text!r} is not one character, 'tab' or 'space'.")
     return separator
 
 
