@@ -254,6 +254,15 @@ def test_sparse_chunks_equal_one_dense_pass(model, size, k, d):
     assert chunked.t_ == whole.t_ == 71
 
 
+@pytest.mark.parametrize("model", [SGDClassifier(penalty="l1", average=True), Winnow()], ids=str)
+@pytest.mark.parametrize("store", [sp.csr_array, np.asfortranarray])
+def test_long_rows_give_the_same_weights_in_any_storage(model, store):
+    X, y = clusters(700, 500)
+    X *= np.random.default_rng(0).random(X.shape) < 0.1
+    model = sklearn.clone(model).set_params(**FIVE)
+    assert_array_equal(sklearn.clone(model).fit(store(X), y).coef_, model.fit(X, y).coef_)
+
+
 def test_an_empty_first_row_does_not_pass_for_rare_columns():
     model = SGDClassifier(learning_rate="constant").partial_fit([[0, 0]], [1], [0, 1])
     assert model.intercept_ == model.eta0

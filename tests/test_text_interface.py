@@ -250,6 +250,12 @@ def test_weights_overwrite_counts_only_on_request():
     assert_identical(X, expected)
 
 
+def test_dense_counts_are_converted_in_blocks_that_leave_no_seam():
+    X = np.random.default_rng(0).poisson(0.1, (700, 1000))
+    expected = TfidfTransformer().fit_transform(sp.csr_matrix(X))
+    assert_identical(TfidfTransformer().fit_transform(X), expected)
+
+
 def test_degenerate_weights():
     assert_allclose(
         TfidfTransformer(smooth_idf=False).fit(COUNTS).idf_, 1 + np.log([4 / 3, 4, 2, 4])

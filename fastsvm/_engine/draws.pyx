@@ -17,7 +17,6 @@ from fastsvm._engine.thresholds cimport random_threshold
 
 cdef enum:
     CYCLES_PER_ENTRY = 20  # to read and sort it
-    POLL_COLUMNS = 64
 
 cdef struct Reading:
     const Shared* shared
@@ -108,7 +107,7 @@ cdef int draw_few(
     """Floyd's sampling of column numbers, which need not know what varies."""
     cdef Py_ssize_t k, number, d = count_columns(shared), n = shared.max_features
     cdef char* drawn = reserve_zeros(&worker.scratch[<int>PANEL_SLOTS], d)
-    cdef Column* chosen = draw.columns + n
+    cdef Column* chosen = draw.columns + n  # in the second half of its room
     cdef Reading job = Reading(shared, node, chosen, tasks_for(n, n * node.size))
     for k in range(n):
         number = <Py_ssize_t>(uniform(~node.seed, k + 1) * (d - n + k + 1))
@@ -143,8 +142,7 @@ cdef int draw_one(
             continue
         if shared.on_demand:
             read_column(shared, node, &column, worker)
-            if k % POLL_COLUMNS == 0:
-                worker.poll()
+            worker.poll()
         if varies(column, node.size):
             best, first = column, priority_of(node, column.number)
     if best.entries != NULL:
