@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from itertools import chain
 from unicodedata import category, combining, normalize
 
 import numpy as np
@@ -61,8 +60,10 @@ ACCENT_STRIPPERS = {"ascii": strip_accents_ascii, "unicode": strip_accents_unico
 @cache
 def marks() -> str:
     """The characters that continue a word, though `re` has them outside \\w."""
-    planes = map(chr, chain(range(0x300, 0x20000), range(0xE0100, 0xE01F0)))
-    return JOINERS + "".join([c for c in planes if category(c)[0] == "M"])
+    points = np.r_[0x300:0xD800, 0xF900:0x20000, 0xE0100:0xE01F0].astype("<u4")
+    # Asking the category of every character would outlast a small fit.
+    others = filter(str.isprintable, re.sub(r"\w+", "", points.tobytes().decode("utf-32-le")))
+    return JOINERS + "".join([c for c in others if category(c)[0] == "M"])
 
 
 @cache
