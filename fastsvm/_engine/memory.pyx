@@ -20,6 +20,7 @@ cdef extern from * nogil:
 
 cdef enum:
     HUGE_PAGE = 2 << 20  # first touch costs a fifth of what it does in small pages
+    RECYCLED = 28 << 20  # up to here, glibc's heap hands the same pages to the next call
 
 
 cdef char* adopt(
@@ -45,12 +46,15 @@ cdef char* reserve(Block* block, Py_ssize_t size) except NULL nogil:
         size += size // 2
         return adopt(block, malloc(size + LINE), size, LINE)
     size = round_up(size, HUGE_PAGE)
-    pages = mmap(
-        NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
-        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0,
-    )
-    adopt(block, NULL if pages == MAP_FAILED else pages, size, HUGE_PAGE)
-    block.mapped = size + HUGE_PAGE
+    if size <= RECYCLED:
+        adopt(block, malloc(size + HUGE_PAGE), size, HUGE_PAGE)
+    else:
+        pages = mmap(
+            NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0,
+        )
+        adopt(block, NULL if pages == MAP_FAILED else pages, size, HUGE_PAGE)
+        block.mapped = size + HUGE_PAGE
     prefer_huge_pages(block.data, size)
     return block.data
 
