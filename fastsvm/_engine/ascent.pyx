@@ -16,6 +16,8 @@ cdef double FINEST_AIM = 1e-8  # beyond this, Newton's method gains digits far f
 cdef double LOOK_SECONDS = 3e-5  # of epochs, at least, between looks at their rate
 
 
+# The next three functions model the timings of both methods on eleven data sets, at two values of C.
+
 cdef double epoch_seconds(Batch batch) except -1:
     cdef double visit = 2e-8 if batch.loss.kind == MARGIN else 1e-7 if batch.coupled else 5e-8
     cdef bint scattered = not batch.data.sparse and not batch.data.X.flags.c_contiguous
@@ -25,7 +27,8 @@ cdef double epoch_seconds(Batch batch) except -1:
 
 cdef double newton_seconds(Batch batch) except -1:
     cdef double one_pass = batch.pace.pass_seconds(batch.width, 1)
-    cdef double n_steps = 25 if batch.kinked else 7
+    cdef bint very_tall = batch.n_rows > 500 * batch.space.n_columns
+    cdef double n_steps = 5 if not batch.kinked else 13 if very_tall else 25
     cdef double direction = min(
         batch.pace.gram_seconds(len(batch.used), batch.n_rows),
         (40 if batch.kinked else 20) * one_pass,  # with a diagonal in place of the Gram matrices
@@ -39,7 +42,9 @@ cdef double epochs_needed(Batch batch) except -1:
     if batch.n_rows <= 2 * batch.space.n_columns:
         return 0
     cdef double hardness = batch.masses.max() / batch.n_rows * batch.data.mean_square
-    return 6 + hardness * (10 / batch.unit if batch.kinked else 0.5 if batch.logits else 3)
+    if batch.logits:
+        return 8 + 0.7 * hardness
+    return 6 + hardness * (10 / batch.unit if batch.kinked else 3)
 
 
 def epochs_worth_trying(Batch batch not None):

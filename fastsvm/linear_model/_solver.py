@@ -22,6 +22,7 @@ from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._lasso import CoupledWorkingSets, WorkingSets
 from fastsvm.linear_model._problem import Data, Objective, share_out, width_for
+from fastsvm.linear_model._rehearsal import REHEARSAL_AIM, rehearsal
 
 ROW_ARRAYS = 6  # that Newton's method holds for a group
 GROUP_BYTES = 1 << 26  # for those, unless a float32 copy of X would take more
@@ -122,6 +123,8 @@ class Solver:
         for index, rough in enumerate(begun):
             if rough is not None or not budget:
                 batch, W = open_group(index, self.team.workers[0])
+                if rough is None and not warm and (sample := rehearsal(batch)):
+                    self._finish(sample, W, None, False, limits[index]._replace(aim=REHEARSAL_AIM))
                 whole.fill(groups[index], self._finish(batch, W, rough, warm, limits[index]))
         return whole
 
