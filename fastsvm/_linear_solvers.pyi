@@ -5,8 +5,6 @@ from typing import Any, Protocol
 from fastsvm._core import Rows, Worker
 from fastsvm._typing import Array, Floats, Matrix
 
-MAX_GRAM_SIDE: int
-
 class Kind(IntEnum):
     MARGIN = 0
     LOGISTIC = 1
@@ -69,19 +67,22 @@ class ConjugateGradients:
     def __init__(self, batch: Batch) -> None: ...
     direction: Callable[..., tuple[Floats, Floats]]
 
-class Transposed:
-    n_entries: int
-    centre: Floats
-    def __init__(
-        self, rows: Rows, ids: Array, members: Array, roots: Floats, centre: Floats, worker: Worker
-    ) -> None: ...
+class Factor:
+    def __init__(self, matrix: Floats, worker: Worker) -> None: ...
+    def solve(self, b: Floats) -> Floats: ...
+
+class Picker:
+    def __init__(self, rows: Rows, ids: Array, members: Array, worker: Worker) -> None: ...
+
+class _Lines:
     def matrix(self) -> Matrix: ...
 
 class Subproblem:
-    A: Transposed
+    A: _Lines
     terms: Floats
     w: Floats
     residual: Floats
+    cycles: int
     def __init__(
         self,
         centring: Centring,
@@ -89,9 +90,10 @@ class Subproblem:
         G: Floats,
         column: int,
         members: Array,
-        sample: Callable[[Floats], Transposed],
+        picker: Picker,
+        roots: Floats,
+        expected_cycles: float,
     ) -> None: ...
-    def shorten(self, gram: Floats) -> None: ...
     def descend(self, share: float, max_cycles: int, worker: Worker) -> tuple[float, bool]: ...
     def write(self, D: Floats) -> None: ...
 
@@ -102,6 +104,7 @@ def ascend(
 def descend_by_newton(
     batch: Batch, finder: _Finder, W: Floats, U: Floats | None, warm: bool, limits: Any
 ) -> tuple[Floats, Floats, Floats, int]: ...
+def gram(rows: Rows, worker: Worker) -> Floats: ...
 def share_for(size: float, n_curved: float) -> float: ...
 def draw(
     h: Floats, column: int, leverages: Floats | None, share: float

@@ -15,7 +15,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bench.objectives import objective
 from fastsvm import LinearSVC, LinearSVR, LogisticRegression
-from fastsvm.linear_model import _problem, _solver
+from fastsvm._core import Rows, Team
+from fastsvm._linear_solvers import Factor, gram
+from fastsvm.linear_model import _descent, _problem, _solver
 from tests.helpers import clusters, sparse_clusters
 
 MODELS = {
@@ -56,7 +58,7 @@ def method(request, monkeypatch):
     budget = 1e5 * (request.param == "ascent")
     monkeypatch.setattr(_solver, "epochs_worth_trying", lambda batch: budget)
     if budget:
-        monkeypatch.setattr(_solver, "descend_by_newton", None)
+        monkeypatch.setattr(_solver, "descend", None)
 
 
 def sample_hessians(monkeypatch, n_rows):
@@ -123,8 +125,14 @@ def test_intercept_scaling_gives_liblinears_form(loss, method):
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("n_classes", [2, 4, 5])
 @pytest.mark.parametrize("name", SPARSE_MODELS)
-def test_l1_solutions_meet_the_optimality_conditions(name, n_classes, storage):
+@pytest.mark.parametrize("screened", [False, True])
+def test_l1_solutions_meet_the_optimality_conditions(
+    name, n_classes, storage, screened, monkeypatch
+):
     X, y = sparse_clusters(200, 60, n_classes)
+    if screened:
+        monkeypatch.setattr(_descent, "FEWEST_COLUMNS", 3)
+        X = np.hstack([X, np.random.default_rng(0).normal(size=(200, 600)) / 8])
     model = SPARSE_MODELS[name](C=0.3, tol=1e-7).fit(storage(X), y)
     scores = X @ model.coef_.T + model.intercept_
     own = y[:, None] == model.classes_[-scores.shape[1] :]
@@ -249,6 +257,54 @@ def test_sampled_hessians_reach_the_same_optimum(loss, monkeypatch):
     exact = MODELS[loss]().fit(X, y)
     sample_hessians(monkeypatch, 100)
     assert MODELS[loss]().fit(X, y).objective_ == pytest.approx(exact.objective_, rel=1e-4)
+
+
+@pytest.mark.parametrize("max_iter", [0, 1, 2, 3])
+def test_a_gap_on_some_columns_is_never_passed_off_as_that_of_all(max_iter, monkeypatch):
+    X, y = sparse_clusters(200, 600)
+    best = LogisticRegression(l1_ratio=1).fit(X, y).objective_
+    monkeypatch.setattr(_descent, "FEWEST_COLUMNS", 3)
+    with pytest.warns(ConvergenceWarning):
+        model = LogisticRegression(l1_ratio=1, max_iter=max_iter).fit(X, y)
+    assert model.n_iter_ == max_iter
+    assert model.objective_ * (1 - model.gap_) <= best
+
+
+@pytest.mark.parametrize("make", [*MODELS.values(), *SPARSE_MODELS.values()])
+@pytest.mark.parametrize("rare", [3, 3000])
+def test_very_tall_data_has_the_optimum_of_its_merged_rows(make, rare):
+    X, y = clusters(300, 4, 3)
+    counts = np.where(y == 0, np.diff(np.linspace(0, 3 * rare, 301).astype(int)), 100)
+    counts[np.argmin(y)] += 1
+    tall, merged = make().fit(X.repeat(counts, 0), y.repeat(counts)), make().fit(X, y, counts)
+    assert tall.objective_ == pytest.approx(merged.objective_, rel=1e-4)
+
+
+@pytest.mark.parametrize("side", [1, 7, 24, 25, 64, 131])
+@pytest.mark.parametrize("density", [0.03, 1])
+def test_gram_matrices_and_their_factors_are_numpys(side, density):
+    rng = np.random.default_rng(side)
+    X = rng.normal(size=(300, side)) * (rng.random((300, side)) < density)
+    X[0], b = 1, rng.normal(size=side)
+    with Team(1) as team:
+        found = gram(Rows(X if density == 1 else sp.csr_array(X)), team.workers[0])
+        assert found == pytest.approx(X.T @ X, abs=1e-11)
+        solved = Factor(found + np.eye(side), team.workers[0]).solve(b)
+        assert solved == pytest.approx(np.linalg.solve(found + np.eye(side), b), abs=1e-12)
+        found[-1, -1] = 0
+        with pytest.raises(np.linalg.LinAlgError):
+            Factor(found, team.workers[0])
+
+
+@pytest.mark.parametrize("make", [*MODELS.values(), *SPARSE_MODELS.values()])
+@pytest.mark.parametrize("offset", [0, 1e7])
+@pytest.mark.parametrize("method", ["newton"], indirect=True)
+def test_short_sparse_rows_give_the_dense_optimum_despite_an_offset(make, offset, method):
+    X, y = clusters(400, 120, 3)
+    X[:, 1:] *= np.random.default_rng(0).random((400, 119)) < 0.03
+    expected = make().fit(X, y).objective_
+    X[:, 0] += offset
+    assert make().fit(sp.csr_array(X), y).objective_ == pytest.approx(expected, rel=1e-4)
 
 
 @settings(max_examples=120)

@@ -16,7 +16,7 @@ cdef double FINEST_AIM = 1e-8  # beyond this, Newton's method gains digits far f
 cdef double LOOK_SECONDS = 3e-5  # of epochs, at least, between looks at their rate
 
 
-# The next three functions model the timings of both methods on eleven data sets, at two values of C.
+# The next three functions model both methods' times on eleven data sets, at two values of C.
 
 cdef double epoch_seconds(Batch batch) except -1:
     cdef double visit = 2e-8 if batch.loss.kind == MARGIN else 1e-7 if batch.coupled else 5e-8

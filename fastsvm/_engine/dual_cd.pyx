@@ -9,6 +9,7 @@ from libc.math cimport INFINITY
 from fastsvm._engine.linear cimport GROUP
 from fastsvm._engine.passes cimport linear_loops, numbers, row_scratch
 from fastsvm._engine.rows cimport Span, address, part_of
+from fastsvm._engine.sampling cimport shuffle
 
 import numpy as np
 
@@ -68,15 +69,12 @@ cdef class DualAscent:
 
     cdef int visit(self, Py_ssize_t size) except -1 nogil:
         """One epoch over the first rows of the order, shuffled."""
-        cdef Py_ssize_t k, other, first = 0, width = self.state.loss.width
+        cdef Py_ssize_t k, first = 0, width = self.state.loss.width
         cdef double gap, move, entries = self.batch.rows.mean_size + 8
         cdef Py_ssize_t step = 1 + <Py_ssize_t>(TASK_ENTRIES / entries / (1 + width // GROUP))
         cdef double* intercept = self.state.W + self.batch.rows.n_columns * width
         cdef char* scratch = row_scratch(self.batch.rows, 1, self.batch.worker)
-        for k in range(1, size):
-            self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
-            other = (self.random >> 32) * <uint64_t>(k + 1) >> 32
-            self.order[k], self.order[other] = self.order[other], self.order[k]
+        shuffle(self.order, size, &self.random)
         for k in range(width):
             if self.batch.space.constant == INFINITY:
                 move, self.anchor[k] = intercept[k] - self.anchor[k], intercept[k]

@@ -1,14 +1,23 @@
 """One problem's quadratic model in a working set of columns; see `Lasso` in `linear.pxd`."""
 
 from libc.math cimport INFINITY, fabs
+from libc.stdint cimport uint64_t
 
 from fastsvm._engine.centring cimport Centring
 from fastsvm._engine.checks cimport require, span_of
+from fastsvm._engine.cholesky cimport factorise
+from fastsvm._engine.gram_sum cimport (
+    Frame, GramSum, add_row, begin_sum, blank_triangles, end_sum, triangle_at, unit_for,
+)
 from fastsvm._engine.linear cimport Lasso
+from fastsvm._engine.pace cimport gram_pays
 from fastsvm._engine.passes cimport linear_loops, numbers
-from fastsvm._engine.rows cimport Span, address
+from fastsvm._engine.picker cimport Picker
+from fastsvm._engine.rows cimport Row, Span, address
+from fastsvm._engine.sampling cimport shuffle
+from fastsvm._engine.square cimport Triangle, row_of
 from fastsvm._engine.team cimport Worker
-from fastsvm._engine.transposition cimport Transposed
+from fastsvm._engine.transposition cimport Lines, lines_of, transposed
 from fastsvm._engine.weights cimport Table, WeightSpace
 
 import numpy as np
@@ -51,39 +60,73 @@ def working_set(Centring centring not None, W, G, Py_ssize_t column):
     return np.sort(members[np.argpartition(gains[:count], count - room)[count - room:]])
 
 
+cdef Lines factor_of(Picker picker, const double* roots, Frame frame):
+    """The Cholesky factor of the Gram matrix, which serves as well as the rows; or else None."""
+    cdef Py_ssize_t i, side = picker.members.size + 1
+    values = blank_triangles(1, side)
+    cdef Triangle gram = triangle_at(<double*>address(values), 0, side)
+    cdef GramSum total
+    cdef Row row
+    cdef bint positive
+    with nogil:
+        begin_sum(&total, gram, frame, picker.worker)
+        for i in range(picker.ids.size):
+            picker.read(i, &row)
+            add_row(&total, row, roots[i] * roots[i], picker.worker)
+        end_sum(&total)
+        for i in range(side):
+            row_of(gram, i)[i] += JITTER * row_of(gram, i)[i] + 1e-200
+        positive = factorise(gram, 0, picker.worker)
+    return lines_of(np.triu(values[:, :side]).T.copy()) if positive else None
+
+
 cdef class Subproblem:
     """The variables are the weights of `members`, and then the intercept.
 
-    `sample(centre)` gives the `Transposed` rows whose Gram matrix stands for the Hessian.
+    `picker` has those columns of a sample of rows, whose Gram matrix under the weights roots²
+    stands for the Hessian. If the `expected_cycles` are many, A is a factor of that matrix.
     """
 
-    cdef readonly Transposed A
+    cdef readonly Lines A
     cdef readonly object terms  # g, l1, l2, the norms and w₀
     cdef public object w, residual
+    cdef readonly Py_ssize_t cycles  # so far
     cdef WeightSpace space
-    cdef object members
+    cdef object members, centre
     cdef Py_ssize_t column
+    cdef uint64_t random
 
-    def __cinit__(self, Centring centring not None, W, G, Py_ssize_t column, members, sample):
+    def __cinit__(
+        self, Centring centring not None, W, G, Py_ssize_t column, members, Picker picker not None,
+        roots, double expected_cycles,
+    ):
         cdef WeightSpace space = centring.batch.space
         cdef Span chosen = span_of(members, space.n_columns)
-        cdef Py_ssize_t m
+        cdef Py_ssize_t m, at, side = chosen.size + 1, length = picker.ids.size
         require(0 <= column < space.width, "The column is out of range.")
+        require(picker.members.size == chosen.size, "The sample has the wrong width.")
         self.space, self.members, self.column = space, members, column
-        centre = np.empty(chosen.size)
-        cdef double* middle = numbers(centre, chosen.size, 1)
+        self.centre, units, counts = np.zeros(side), np.ones(side), picker.counts()
+        cdef double* centre = numbers(self.centre, side, 1)
+        cdef double* unit = numbers(units, side, 1)
+        cdef const double* factors = numbers(roots, length, 1)
         for m in range(chosen.size):
-            middle[m] = centre_of(centring, chosen.ids[m] * space.width + column)
-        self.A = sample(centre)
-        require(self.A.n_lines == chosen.size + 1, "The sample has the wrong width.")
-        self.terms = np.empty((5, chosen.size + 1))
+            at = chosen.ids[m] * space.width + column
+            centre[m] = centre_of(centring, at)
+            unit[m] = unit_for(centring.spread.values[at] + centring.noise.values[at])
+        if gram_pays(side, length, counts.sum(), expected_cycles):
+            self.A = factor_of(
+                picker, factors, Frame(centre, unit, False, centring.means.intercepts[column])
+            )
+        self.A = self.A or transposed(picker, counts, factors, centre)
+        self.terms = np.empty((5, side))
         self.state_terms(centring, space.view(W), space.view(G), chosen)
         self.w, self.residual = self.terms[4].copy(), np.zeros(self.A.length)
 
     cdef int state_terms(self, Centring centring, Table W, Table G, Span chosen) except -1:
         cdef WeightSpace space = self.space
         cdef Py_ssize_t m, at, last = chosen.size, n = last + 1
-        cdef const double* centre = numbers(self.A.centre, last, 1)
+        cdef const double* centre = numbers(self.centre, last + 1, 1)
         cdef double* g = numbers(self.terms, 5, n)
         cdef double* l1 = g + n
         cdef double* l2 = l1 + n
@@ -105,13 +148,6 @@ cdef class Subproblem:
                 l2[m] += spread - norms[m]
         return 0
 
-    def shorten(self, gram):
-        """Before any step: use the Cholesky factor of A's Gram matrix, which serves as well."""
-        self.terms[3] = self.terms[3] * (1 + JITTER) + 1e-200
-        np.fill_diagonal(gram, self.terms[3])
-        self.A.use(np.linalg.cholesky(gram))
-        self.residual = np.zeros(self.A.length)
-
     def descend(self, double share, Py_ssize_t max_cycles, Worker worker not None):
         """Improve w until a cycle gains at most `share` of what all have gained.
 
@@ -123,24 +159,29 @@ cdef class Subproblem:
             self.A.lines, terms, terms + n, terms + 2 * n, terms + 3 * n, terms + 4 * n,
             numbers(self.w, n, 1), numbers(self.residual, self.A.length, 1),
         )
-        nonzero = np.empty(n, np.intc)
-        cdef int* busy = <int*>address(nonzero)
-        cdef Span every = Span(NULL, n, 0), some = Span(busy, 0, 0)
+        orders = np.arange(2 * n, dtype=np.intc)
+        cdef int* every = <int*>address(orders)
+        cdef int* busy = every + n
+        cdef int* order
+        cdef Py_ssize_t size, n_busy = 0
         cdef double gain, total = 0
         cdef bint whole = True, done = False
         with nogil:
             for cycle in range(1, max_cycles + 1):
-                gain = linear_loops().shrink(&job, every if whole else some)
-                total += gain
+                # In a fixed order, columns that all rise together take far more cycles.
+                order, size = every if whole else busy, n if whole else n_busy
+                shuffle(order, size, &self.random)
+                gain = linear_loops().shrink(&job, Span(order, size, 0))
+                total, self.cycles = total + gain, self.cycles + 1
                 done = whole and not gain > share * total
                 worker.poll()
                 if done or worker.out_of_time():
                     break
                 if whole:
-                    some.size = 0
+                    n_busy = 0
                     for j in range(n):
-                        busy[some.size] = <int>j
-                        some.size += job.w[j] != 0
+                        busy[n_busy] = <int>j
+                        n_busy += job.w[j] != 0
                 whole = gain <= share * total or cycle % INNER_CYCLES == 0
         return total, done
 
@@ -151,7 +192,7 @@ cdef class Subproblem:
         cdef Py_ssize_t m, last = chosen.size
         cdef const double* w = numbers(self.w, last + 1, 1)
         cdef const double* start = numbers(self.terms, 5, last + 1) + 4 * (last + 1)
-        cdef const double* centre = numbers(self.A.centre, last, 1)
+        cdef const double* centre = numbers(self.centre, last + 1, 1)
         steps.intercepts[self.column] = w[last] - start[last]
         for m in range(last):
             steps.values[chosen.ids[m] * self.space.width + self.column] = w[m] - start[m]

@@ -1,12 +1,13 @@
 """The preconditioner of Newton's equations, with the intercept eliminated exactly."""
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport frexp, ldexp, sqrt
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from fastsvm._engine.centring cimport share_for
 from fastsvm._engine.cholesky cimport factorise, solve_backwards, solve_forwards
-from fastsvm._engine.grams cimport COLUMN, N_FIELDS, SHARE, SINGLE, triangle_at
+from fastsvm._engine.gram_sum cimport triangle_at, unit_for
+from fastsvm._engine.grams cimport COLUMN, MASS, N_FIELDS, SHARE, SINGLE
 from fastsvm._engine.memory cimport reserve
 from fastsvm._engine.pace cimport AMPLE_ROWS_PER_COLUMN
 from fastsvm._engine.passes cimport numbers
@@ -100,10 +101,9 @@ cdef class Metric:
         self.batch, self.centring = batch, centring
 
     cdef plan(self, list columns, const double* counts):
-        cdef Py_ssize_t j, column, side = self.batch.space.n_columns, width = self.batch.width
+        cdef Py_ssize_t j, at, column, side = self.batch.space.n_columns, width = self.batch.width
         cdef Py_ssize_t size = self.batch.pace.sample_size(len(columns))
         cdef Centring centring = self.centring
-        cdef int exponent
         cdef bint rough
         plans = np.empty((len(columns), N_FIELDS + 2 * side))
         cdef double* plan = numbers(plans, len(columns), N_FIELDS + 2 * side)
@@ -115,14 +115,12 @@ cdef class Metric:
             self.close &= not rough
             if plan[<int>SHARE] < 1:
                 centring.leverages()
+            plan[<int>MASS] = centring.means.intercepts[column]
             plan += <int>N_FIELDS
             for j in range(side):
-                plan[j] = centring.means.values[j * width + column]
-                frexp(
-                    centring.spread.values[j * width + column]
-                    + centring.noise.values[j * width + column], &exponent,
-                )
-                plan[side + j] = ldexp(1, -exponent // 2)
+                at = j * width + column
+                plan[j] = centring.means.values[at]
+                plan[side + j] = unit_for(centring.spread.values[at] + centring.noise.values[at])
             plan += 2 * side
         return plans
 

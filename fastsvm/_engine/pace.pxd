@@ -20,6 +20,11 @@ cdef class Pace:
     cdef double gram_seconds(self, Py_ssize_t count, double n_rows) except -1
 
 
+# Whether so many cycles of coordinate descent on `side` lines of a `length`, with these entries in
+# all, take longer than on the factor of their Gram matrix, and forming that.
+cdef bint gram_pays(double side, double length, double n_entries, double cycles) except -1
+
+
 # What a row adds to the time of a Gram matrix, if all its columns are multiplied ...
 cdef inline double dense_row_seconds(double n_columns) noexcept nogil:
     return n_columns * (n_columns * 1.1e-11 + 5e-10)
@@ -28,3 +33,8 @@ cdef inline double dense_row_seconds(double n_columns) noexcept nogil:
 # ... or only its entries.
 cdef inline double sparse_row_seconds(double n_entries) noexcept nogil:
     return n_entries * (n_entries * 2.5e-10 + 2.5e-9)
+
+
+cdef inline double factor_seconds(double side) noexcept nogil:
+    """To make room for a Gram matrix, and to factorise it."""
+    return side * side * (side * 5e-12 + 3e-9)

@@ -7,8 +7,10 @@ cdef double ROW_SECONDS = 1e-8
 cdef double DENSE_ENTRY_SECONDS = 2.5e-10
 cdef double SPARSE_ENTRY_SECONDS = 8e-10
 cdef double WEIGHT_SECONDS = 5e-9  # the vector arithmetic around one pass, for each weight
-cdef double FACTOR_SECONDS = 5e-12  # for each cubed column
-cdef double CELL_SECONDS = 3e-9  # for each number of a Gram matrix
+# For each entry of a line: in a cycle of coordinate descent, and to copy it there.
+cdef double DENSE_CYCLE_SECONDS = 2.5e-10
+cdef double SPARSE_CYCLE_SECONDS = 8e-10
+cdef double TRANSPOSING_SECONDS = 3e-9
 cdef double TRIFLING_GRAM_SECONDS = 1.2e-4  # no sample is made smaller to save less than this
 
 cdef enum:
@@ -16,6 +18,15 @@ cdef enum:
     SPARED_PASSES = 6  # what the conjugate gradients after a small sample cost
 
 MAX_GRAM_SIDE = 3000  # a factor takes one thread, and this one a fifth of a second
+
+
+cdef bint gram_pays(double side, double length, double n_entries, double cycles) except -1:
+    cdef double row = min(dense_row_seconds(side), sparse_row_seconds(n_entries / length))
+    cdef double gram = 10 * CALL_SECONDS + length * row + 2 * factor_seconds(side)
+    cdef double cycle = min(side * length * DENSE_CYCLE_SECONDS, n_entries * SPARSE_CYCLE_SECONDS)
+    cdef double saved = n_entries * TRANSPOSING_SECONDS
+    saved += cycles * (cycle - side * side * DENSE_CYCLE_SECONDS)
+    return cycles > 0 and side <= MAX_GRAM_SIDE and gram < saved
 
 
 cdef class Pace:
@@ -49,5 +60,4 @@ cdef class Pace:
         if side > MAX_GRAM_SIDE or 8 * count * side * side > max(GRAM_BYTES, 4 * self.n_entries):
             return INFINITY
         n_rows = min(n_rows, self.sample_size(count))
-        cdef double factor = side * side * (side * FACTOR_SECONDS + CELL_SECONDS)
-        return count * (CALL_SECONDS + n_rows * self.gram_row + factor)
+        return count * (CALL_SECONDS + n_rows * self.gram_row + factor_seconds(side))

@@ -1,5 +1,7 @@
 # Samples of rows whose weighted Gram matrix stands for that of all rows.
 
+from libc.stdint cimport uint64_t
+
 from fastsvm._engine.rows cimport Rows
 from fastsvm._engine.team cimport Worker
 
@@ -17,3 +19,4 @@ cdef void draw_into(
     Sample* sample, const double* h, Py_ssize_t stride, Py_ssize_t n_rows, const double* leverages,
     double share,
 ) noexcept nogil
+cdef void shuffle(int* order, Py_ssize_t size, uint64_t* random) noexcept nogil

@@ -80,6 +80,16 @@ cdef void draw_into(
     sample.size = count
 
 
+cdef void shuffle(int* order, Py_ssize_t size, uint64_t* random) noexcept nogil:
+    cdef uint64_t state = random[0]
+    cdef Py_ssize_t k, other
+    for k in range(1, size):
+        state = state * 6364136223846793005ULL + 1442695040888963407ULL
+        other = (state >> 32) * <uint64_t>(k + 1) >> 32
+        order[k], order[other] = order[other], order[k]
+    random[0] = state
+
+
 def draw(h not None, Py_ssize_t column, leverages, double share):
     """The rows and weights of a sample for one column of h."""
     cdef Py_ssize_t n_rows = h.shape[0], width = h.shape[1]

@@ -1,17 +1,18 @@
-# Some columns of some rows, copied column by column, so that coordinate descent can walk them.
+# A matrix A with a line for each variable of a `Lasso`, for coordinate descent to walk along.
 
 from fastsvm._engine.memory cimport Block
+from fastsvm._engine.picker cimport Picker
 from fastsvm._engine.rows cimport Row
 
 
-# Line m holds roots × (X[ids, members[m]] - centre[m]), and a last line the roots themselves.
-cdef class Transposed:
+cdef class Lines:
     cdef Row* lines
     cdef Py_ssize_t n_lines, length
-    cdef readonly Py_ssize_t n_entries
-    cdef readonly object centre  # zero where a line is mostly zeros, which need it least
     cdef object values, places, starts  # as in a CSR matrix, with no `places` if all are full
     cdef Block memory
 
-    cdef int allot(self, counts) except -1
-    cdef int use(self, values) except -1
+
+cdef Lines lines_of(values)
+# Line m holds roots × (column m - centre[m]), given the `counts` of the picker. A line that is
+# mostly zeros needs a centre least, and stays sparse: its centre is set to zero.
+cdef Lines transposed(Picker picker, counts, const double* roots, double* centre)

@@ -73,7 +73,7 @@ class BatchModel(LinearModel, ABC):
         seed = int(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
         n_threads = threads_for(4 * (data.n_entries + 30 * data.n_rows) * n_scores, self.n_jobs)
         wide = row_space_pays(data, objective, n_scores)
-        blas = one_blas_thread() if wide or objective.l1 else nullcontext()  # no other fit uses it
+        blas = one_blas_thread() if wide else nullcontext()  # no other fit uses it
         # Overflow shows in the objective, which the solvers check.
         with control.team(n_threads) as team, blas, np.errstate(all="ignore"):
             if space := wide and row_space(data, objective, team):

@@ -9,17 +9,24 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from fastsvm._linear_solvers import Subproblem
+from fastsvm._core import Rows, Worker
+from fastsvm._linear_solvers import Factor, Subproblem, gram
 from fastsvm._typing import Floats, Matrix
 
 MAX_LEAPS, MAX_LEAP_SIDE = 4, 1000
 
 
-def gram_of(A: Matrix) -> Floats:
-    return (A @ A.T).toarray() if sp.issparse(A) else A @ A.T
+def _gram(A: Matrix, worker: Worker) -> Floats:
+    """A Aᵀ"""
+    return gram(Rows(A.T.tocsr() if sp.issparse(A) else A.T), worker)
 
 
-def leap(problems: Sequence[Subproblem], links: Sequence[Floats] = ()) -> None:
+def _times(A: Matrix, x: Floats) -> Floats:
+    """A x, without waking BLAS's threads."""
+    return A @ x if sp.issparse(A) else np.einsum("ij,j->i", A, x)
+
+
+def leap(problems: Sequence[Subproblem], worker: Worker, links: Sequence[Floats] = ()) -> None:
     """Move the non-zero weights of all `problems` at once. `links` couple them, as classes."""
     free = [np.flatnonzero((problem.w != 0) | (problem.terms[1] == 0)) for problem in problems]
     ends = np.cumsum([len(own) for own in free])
@@ -30,27 +37,33 @@ def leap(problems: Sequence[Subproblem], links: Sequence[Floats] = ()) -> None:
     if links:
         linked = [A * link for A, link in zip(blocks, links, strict=True)]
         stacked = sp.vstack(linked, "csr") if any(map(sp.issparse, linked)) else np.vstack(linked)
-        hessian -= gram_of(stacked)
+        hessian -= _gram(stacked, worker)
     for problem, own, A, end in zip(problems, free, blocks, ends, strict=True):
         (g, l1, l2, _, start), w = problem.terms[:, own], problem.w[own]
-        hessian[end - len(own) : end, end - len(own) : end] = gram_of(A) + np.diag(l2)
-        parts.append([w, l1, g + A @ problem.residual + l2 * (w - start) + l1 * np.sign(w)])
-    moved = np.split(_steps_to_zeros(hessian, *np.hstack(parts)), ends[:-1])
+        hessian[end - len(own) : end, end - len(own) : end] = _gram(A, worker) + np.diag(l2)
+        slope = g + _times(A, problem.residual) + l2 * (w - start) + l1 * np.sign(w)
+        parts.append([w, l1, slope])
+    w, l1, slope = np.hstack(parts)
+    moved = np.split(_steps_to_zeros(hessian, w, l1, slope, worker), ends[:-1])
     for problem, own, A, w in zip(problems, free, blocks, moved, strict=True):
-        problem.residual += (w - problem.w[own]) @ A
+        problem.residual += _times(A.T, w - problem.w[own])
         problem.w[own] = w
 
 
-def _steps_to_zeros(hessian: Floats, w: Floats, l1: Floats, slope: Floats) -> Floats:
+def _steps_to_zeros(
+    hessian: Floats, w: Floats, l1: Floats, slope: Floats, worker: Worker
+) -> Floats:
     """A few Newton steps, each up to the first penalised weight that reaches zero."""
     for _ in range(MAX_LEAPS):
         moving, step = (w != 0) | (l1 == 0), np.zeros(len(w))
-        step[moving] = -np.linalg.solve(hessian[np.ix_(moving, moving)], slope[moving])
-        if not step @ slope < 0:  # rounding has spoilt the Hessian
+        try:
+            step[moving] = -Factor(hessian[moving][:, moving], worker).solve(slope[moving])
+        except np.linalg.LinAlgError:  # rounding has spoilt the Hessian
             break
         room = np.where((w * step < 0) & (l1 > 0), -w / step, np.inf)
         share = min(room.min(), 1)
-        w, slope = np.where(room > share, w + share * step, 0), slope + share * hessian @ step
+        w = np.where(room > share, w + share * step, 0)
+        slope = slope + share * _times(hessian, step)
         if share == 1:
             break
     return w

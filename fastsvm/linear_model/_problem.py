@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -44,6 +44,24 @@ class Objective:
     @property
     def kinked(self) -> bool:
         return not (self.logits or self.squared)
+
+
+class Limits(NamedTuple):
+    tol: float  # the duality gap to reach, as a share of the objective
+    aim: float  # a smaller one, for as long as that takes little time
+    max_iter: int
+    seed: int
+    tick: Callable[[float], bool]  # shows the current gap, and says whether time is up
+
+
+class Result(NamedTuple):
+    """For one batch, with its spare columns."""
+
+    W: Floats
+    U: Floats  # the slopes of the losses: the dual variables, negated
+    objective: Floats
+    gap: Floats
+    n_iter: int
 
 
 class Data:

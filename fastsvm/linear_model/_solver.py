@@ -10,19 +10,11 @@ import numpy as np
 from fastsvm import _core
 from fastsvm._control import RunControl
 from fastsvm._linear_core import GROUP
-from fastsvm._linear_solvers import (
-    Batch,
-    ConjugateGradients,
-    Kind,
-    ascend,
-    descend_by_newton,
-    epochs_worth_trying,
-)
+from fastsvm._linear_solvers import Batch, Kind, ascend, epochs_worth_trying
 from fastsvm._remote import suited_to
 from fastsvm._typing import Array, Floats
-from fastsvm.linear_model._lasso import CoupledWorkingSets, WorkingSets
-from fastsvm.linear_model._problem import Data, Objective, share_out, width_for
-from fastsvm.linear_model._rehearsal import REHEARSAL_AIM, rehearsal
+from fastsvm.linear_model._descent import descend
+from fastsvm.linear_model._problem import Data, Limits, Objective, Result, share_out, width_for
 
 ROW_ARRAYS = 6  # that Newton's method holds for a group
 GROUP_BYTES = 1 << 26  # for those, unless a float32 copy of X would take more
@@ -30,24 +22,6 @@ LARGE_ENTRIES = 1e6  # smaller problems take so little time that they aim below 
 FINEST_AIM = {True: 1e-14, False: 1e-16}  # by whether the loss has a kink
 
 Costs = Callable[[int], Floats]
-
-
-class Limits(NamedTuple):
-    tol: float  # the duality gap to reach, as a share of the objective
-    aim: float  # a smaller one, for as long as that takes little time
-    max_iter: int
-    seed: int
-    tick: Callable[[float], bool]  # shows the current gap, and says whether time is up
-
-
-class Result(NamedTuple):
-    """For one batch, with its spare columns."""
-
-    W: Floats
-    U: Floats  # the slopes of the losses: the dual variables, negated
-    objective: Floats
-    gap: Floats
-    n_iter: int
 
 
 class Solution(NamedTuple):
@@ -123,8 +97,6 @@ class Solver:
         for index, rough in enumerate(begun):
             if rough is not None or not budget:
                 batch, W = open_group(index, self.team.workers[0])
-                if rough is None and not warm and (sample := rehearsal(batch)):
-                    self._finish(sample, W, None, False, limits[index]._replace(aim=REHEARSAL_AIM))
                 whole.fill(groups[index], self._finish(batch, W, rough, warm, limits[index]))
         return whole
 
@@ -183,9 +155,7 @@ class Solver:
             better = ascended.objective < batch.objectives(W)
             np.copyto(W, ascended.W, where=better)
             U, warm = ascended.U * better, warm or bool(better.any())
-        sets = CoupledWorkingSets if self.objective.coupled else WorkingSets
-        finder = sets(batch, self.team) if self.objective.l1 else ConjugateGradients(batch)
-        return Result(W, *descend_by_newton(batch, finder, W, U, warm, limits))
+        return descend(batch, self.team, W, U, warm, limits)
 
 
 def _best_constants(batch: Batch, size: int) -> Floats | float:
