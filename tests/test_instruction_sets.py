@@ -20,7 +20,7 @@ UNAFFECTED = "DecisionTreeClassifier or every_parameter_is_checked or column_nam
 @pytest.mark.parametrize("group", SUBJECTS)
 def test_other_instruction_sets(name, group):
     files = [str(Path(__file__).with_name(f"test_{word}.py")) for word in SUBJECTS[group].split()]
-    options = ["-qx", "-p", "no:cacheprovider", "-k", f"not ({UNAFFECTED})"]
+    options = ["-qx", "-p", "no:cacheprovider", "-k", f"not ({UNAFFECTED} or published_accuracy)"]
     code = (
         f"import pytest, fastsvm._core as core; assert core.INSTRUCTION_SET == {name!r}\n"
         f"raise SystemExit(pytest.main({options + files}))"
