@@ -40,7 +40,9 @@ PARTS = {  # the first pattern that a symbol matches claims its time
 def peak_flops() -> float:
     A = np.ones((3000, 3000), np.float32)
     B = A.copy()  # NumPy would halve the work of a product with its own transpose
-    return 2 * len(A) ** 3 / min(repeat(lambda: A @ B, number=1, repeat=3))
+    seconds = min(repeat(lambda: A @ B, number=1, repeat=3))
+    time.sleep(0.3)  # for OpenBLAS's threads to stop spinning
+    return 2 * len(A) ** 3 / seconds
 
 
 def computed_values(model: Any, data: Data) -> int:

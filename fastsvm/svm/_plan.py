@@ -27,7 +27,7 @@ MAX_CANCELLATION = 8
 DOUBLE_SLACK = 1e-15
 SINGLE_SLACK = 2e-7
 MAX_GRID_COLUMNS = 16_000  # twice the sum of their products must fit in 32 bits
-GRID_SAMPLE = 8192  # values: enough to meet neighbouring levels, and sorted in 20 µs
+GRID_SAMPLE = 8192  # values: enough to meet neighbouring levels, and quick to sort
 MIN_GRID_SAVING = 0.25  # of the cost of a value; less is lost to the slower packing
 
 
@@ -125,7 +125,7 @@ def make_plan(X: Matrix, formula: Formula, *, centred: bool) -> Plan:
 
 
 def _find_grid(values: Floats, *, shifted: bool) -> Grid | None:
-    """The coarsest grid with two of `values` as neighbours, if they all lie on it.
+    """The grid on which the closest two of `values` are neighbours, if they all lie on it.
 
     It starts at zero unless it may be `shifted`.
     """
@@ -151,10 +151,8 @@ def on_grid(plan: Plan, X: Matrix) -> Plan | None:
 
     Rows that turn out to be off the grid get an infinite error.
     """
-    most_saved = plan.cost - VALUE_COST
-    if not _core.BYTE_PRODUCTS or plan.formula.name == "linear":
-        return None
-    if most_saved < MIN_GRID_SAVING * plan.cost or not X.shape[0]:
+    goal = (1 - MIN_GRID_SAVING) * plan.cost
+    if not _core.BYTE_PRODUCTS or plan.formula.name == "linear" or goal <= VALUE_COST:
         return None
     sample = X[evenly(X.shape[0], SAMPLE_ROWS)]
     columns, position, sparse_size = _split_columns(sample, LEVEL_COST)
@@ -174,4 +172,4 @@ def on_grid(plan: Plan, X: Matrix) -> Plan | None:
         grid=grid,
         in_double=plan if grid.slack == SINGLE_SLACK else None,
     )
-    return cheaper if cheaper.cost < (1 - MIN_GRID_SAVING) * plan.cost else None
+    return cheaper if cheaper.cost < goal else None
