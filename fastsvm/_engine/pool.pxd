@@ -59,7 +59,7 @@ cdef class Pool:
     cdef int compact(self, Span stay, Worker worker) except -1 nogil
     cdef int make_room(self, Py_ssize_t size, Worker worker) except -1 nogil
     cdef void load(self, const Problem* problem) noexcept nogil
-    cdef void try_newton(self) noexcept nogil
+    cdef int try_newton(self) except -1 nogil
     cdef void drop_residue(self) noexcept nogil
     cdef void unload(self, Problem* problem) noexcept nogil
 

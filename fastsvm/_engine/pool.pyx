@@ -7,6 +7,7 @@ out; members that join get new lines, which are mirrored into the old ones.
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memmove, memset
 
+from fastsvm._engine.face cimport descend_face, face_bytes
 from fastsvm._engine.memory cimport LINE, carve, release, reserve, round_up
 from fastsvm._engine.problem cimport (
     Extremes, middle_of, no_extremes, row_of, side_of, slope_of,
@@ -230,7 +231,7 @@ cdef class Pool:
         self.unload(problem)
         return 0
 
-    cdef void try_newton(self) noexcept nogil:
+    cdef int try_newton(self) except -1 nogil:
         """Take Newton steps once SMO has spent about what they cost, if memory allows."""
         cdef Descent* state = &self.descent
         cdef Py_ssize_t k, n_free = 0
@@ -238,11 +239,12 @@ cdef class Pool:
         for k in range(self.size):
             n_free += (state.low[k] < state.beta[k]) & (state.beta[k] < state.high[k])
         if not 2 <= n_free <= MAX_FACE or self.effort < (n_free / 6.0 + 20) * n_free * n_free:
-            return
-        scratch = self.gram.borrow((self.size + n_free * (n_free + 5)) * sizeof(double))
+            return 0
+        scratch = self.gram.borrow(face_bytes(self.size, n_free))
         if scratch != NULL:
-            self.loops.descend_face(state, n_free, <double*>scratch)
+            descend_face(self.loops, state, n_free, scratch)
             self.effort, self.move.newton = 0, True
+        return 0
 
     cdef void drop_residue(self) noexcept nogil:
         """Send free variables to their bounds if rounding alone keeps every one of them off.

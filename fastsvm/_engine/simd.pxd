@@ -162,8 +162,6 @@ cdef struct Loops:
 
     # Take at most `limit` steps, and return how many.
     Py_ssize_t (*descend)(Descent* state, Py_ssize_t limit) noexcept nogil
-    # Newton steps on the `n_free` free variables, in `size + n_free * (n_free + 5)` of scratch.
-    void (*descend_face)(Descent* state, Py_ssize_t n_free, double* scratch) noexcept nogil
 
 cdef const Loops* loops_for(Precision precision) noexcept nogil
 # What the capsule `TABLE` of `loops/<family>.pyx` points at, in the build for this processor.

@@ -17,7 +17,6 @@ include "packing.pxi"
 include "tiles.pxi"
 include "blocks.pxi"
 include "steps.pxi"
-include "face.pxi"
 
 cdef Loops table = Loops(
     precision=SINGLE if sizeof(real) == 4 else DOUBLE,
@@ -41,6 +40,5 @@ cdef Loops table = Loops(
     mirror=mirror,
     logistic=logistic,
     descend=descend,
-    descend_face=descend_face,
 )
 TABLE = PyCapsule_New(&table, "Loops", NULL)
