@@ -218,6 +218,17 @@ def test_a_hard_margin_in_large_units(loss, unit):
     assert model.objective_ == pytest.approx(plain.objective_ / unit**2, rel=2e-4)
 
 
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge", "crammer_singer"])
+@pytest.mark.parametrize("method", ["newton"], indirect=True)
+def test_separable_rows_in_large_units_take_few_steps(loss, method):
+    X, y = load_digits(return_X_y=True)
+    X, y = X[:600], y[:600]
+    model, plain = MODELS[loss]().fit(255 * X, y), MODELS["hinge"](C=10)
+    plain.set_params(multi_class=model.multi_class).fit(X, y)
+    assert model.n_iter_ < 80
+    assert model.objective_ == pytest.approx(plain.objective_ / 255**2, rel=2e-4)
+
+
 def test_a_margin_pinned_by_rounding_is_not_taken_for_the_optimum():
     rng = np.random.default_rng(1)
     X, y = rng.standard_cauchy((150, 120)) * 10 ** rng.uniform(0, 6, 120), np.arange(150) % 2

@@ -41,7 +41,7 @@ cdef double epochs_needed(Batch batch) except -1:
     """On tall data, a few and then more in proportion to C |x|². Else nobody can tell."""
     if batch.n_rows <= 2 * batch.space.n_columns:
         return 0
-    cdef double hardness = batch.masses.max() / batch.n_rows * batch.data.mean_square
+    cdef double hardness = batch.mean_cost * batch.data.mean_square
     if batch.logits:
         return 8 + 0.7 * hardness
     return 6 + hardness * (10 / batch.unit if batch.kinked else 3)

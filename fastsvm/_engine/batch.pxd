@@ -34,6 +34,7 @@ cdef class Batch:
     cdef Pace pace
     cdef bint coupled, kinked, logits
     cdef const double* mass  # the numbers of `masses`
+    cdef double mean_cost  # of a row, in the heaviest column
     cdef double known_least_cost
     cdef double unit  # the size of a typical residual
 

@@ -34,7 +34,7 @@ cdef class Batch:
         self.masses, self.balances = self.tally(costs, linear_loops().add_sizes)
         self.mass = numbers(self.masses, 1, self.width)
         self.used = [k for k in range(self.width) if self.mass[k] > 0]
-        self.unit = 1
+        self.mean_cost, self.unit = max([self.mass[k] for k in range(self.width)]) / self.n_rows, 1
         if targets is not None:
             self._measure_targets()
 

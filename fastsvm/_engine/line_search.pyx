@@ -5,6 +5,8 @@ from libc.math cimport INFINITY, sqrt
 from fastsvm._engine.linear cimport GROUP
 from fastsvm._engine.weights cimport WeightSpace, each, ratio
 
+import numpy as np
+
 # In units of a typical residual. The first smoothing spans all rows, as least squares does.
 cdef double COLD_SMOOTHING = 2.5
 cdef double WARM_SMOOTHING = 0.3
@@ -12,6 +14,12 @@ cdef double LEAST_SMOOTHING = 1e-7
 # These two took the fewest steps over eleven problems, from separable to very noisy ones.
 cdef double SLOW_GAIN = 0.25  # if a new centre leaves more of the gap, the smoothing is cut ...
 cdef double SHARPENING = 0.4  # ... to this share
+
+# Where C |x|² is large and the rows may be separable, a sharp loss lets each step meet only a few
+# of them. Starting as if that product were this took a fifth of the steps on digits, dna and usps.
+cdef double EASY_HARDNESS = 30
+cdef double SEPARABLE_ROWS = 100  # for each column
+cdef double SQUARED_SMOOTHING = 10  # a squared hinge is smoothed only if it calls for more than this
 
 cdef enum:
     MAX_TRIALS = 40
@@ -50,14 +58,31 @@ cdef double next_trial(
     return bracket.high / 8
 
 
+cdef double easy_smoothing(Batch batch) except -1:
+    """One that makes the problem as easy as `EASY_HARDNESS`, judged by its typical column."""
+    cdef Py_ssize_t n = batch.n_rows, d = batch.space.n_columns
+    if batch.logits or batch.space.l1 or batch.rows is None or n > SEPARABLE_ROWS * d:
+        return 0
+    if batch.mean_cost * batch.data.mean_square < COLD_SMOOTHING * EASY_HARDNESS * batch.unit:
+        return 0
+    moments = batch.moments(np.ones((n, 1)), True)[:, 0] / n
+    means, squares = moments[:d], moments[d + 1:2 * d + 1]
+    variances = squares - means * means
+    variances = variances[variances > 1e-13 * squares]  # of the columns that are not constant
+    return batch.mean_cost * d * np.median(variances) / EASY_HARDNESS if len(variances) else 0
+
+
 cdef class Position:
     """At the weights W. U is a guess at the slopes of a hinge, or None."""
 
     def __cinit__(self, Batch batch not None, W, U, bint warm):
         self.batch, self.z = batch, batch.scores(W)
-        if batch.kinked:
+        cdef double easy = easy_smoothing(batch)
+        if batch.kinked or easy > SQUARED_SMOOTHING * batch.unit:
             self.anchor = batch.blank() if U is None else U
-            self.smoothing = each(batch.unit * (WARM_SMOOTHING if warm else COLD_SMOOTHING))
+            self.smoothing = each(
+                max(easy, batch.unit * (WARM_SMOOTHING if warm else COLD_SMOOTHING))
+            )
         self.derive(None, each(0))
 
     cdef derive(self, dz, Each step):

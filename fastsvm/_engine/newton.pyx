@@ -1,7 +1,8 @@
 """Newton's method on the primal problems of a `Batch`.
 
 A hinge is smoothed, and the smoothing is made exact by the method of multipliers: each time the
-smooth problem is nearly solved, it is centred anew on the current slopes, and sharpened.
+smooth problem is nearly solved, it is centred anew on the current slopes, and sharpened. A squared
+hinge is treated likewise if it is very sharp.
 
 The fit stops on the duality gap. That bound is far too cautious on columns in large units, and
 there is none without a penalty, so two Newton decrements in a row that are far below the goal also
@@ -54,7 +55,7 @@ cdef class Newton:
         self.G = space.view(self.batch.moments(position.u, False))
         space.add_ridge(self.G, self.W)
         self.now = self.batch.standing(
-            self.W, position.z, position.u if self.batch.kinked else None
+            self.W, position.z, None if position.anchor is None else position.u
         )
         for k in range(space.width):
             self.now.slack.of[k % space.n_problems] += (
@@ -128,7 +129,7 @@ cdef class Newton:
             self.trust(k, fabs(fall.of[k]) / 2, doubts.of[k] if live.of[k] else INFINITY)
         cdef Each lengths = self.position.advance(self.W, D, fall, kinks), ready = each(0)
         cdef bint any_ready = False
-        for k in range(space.n_problems if self.batch.kinked else 0):
+        for k in range(0 if self.position.anchor is None else space.n_problems):
             if live.of[k] and self.nearly_solved(k, fall.of[k], lengths.of[k], doubts.of[k]):
                 ready.of[k], any_ready, self.distance.of[k] = True, True, INFINITY
         if any_ready:
@@ -144,12 +145,14 @@ cdef class Newton:
 
     cdef bint nearly_solved(self, Py_ssize_t k, double fall, double length, double doubt) noexcept:
         """Whether the smoothing is now most of what keeps a problem from its goal."""
-        cdef double slack = self.now.slack.of[k]
-        return (
-            slack > self.aim / 2 * self.now.value.of[k]
-            and fall / 2 < NEARLY_SOLVED * slack
-            and (length > WHOLE_STEP or doubt * fall < slack)
-        )
+        cdef double slack = self.now.slack.of[k], value = self.now.value.of[k]
+        if not slack > self.aim / 2 * value:
+            return False
+        # The slack counts by the costs, but near a hard margin the multipliers are far below them.
+        cdef double held = value - min(slack, self.now.loss.of[k])
+        cdef double n_free = min(self.space.n_columns, self.batch.n_rows)
+        slack *= min(held / (n_free * self.batch.mean_cost * self.batch.unit), 1.0)
+        return fall / 2 <= NEARLY_SOLVED * slack and (length > WHOLE_STEP or doubt * fall < slack)
 
 
 def newton(Batch batch not None, finder, W not None, U, bint warm, limits):

@@ -86,7 +86,7 @@ class BatchModel(LinearModel, ABC):
         late = np.count_nonzero(solution.gap > max(self.tol, FINEST_AIM[True]))
         if late:
             where = f" on {late} of {len(solution.gap)} problems" if len(solution.gap) > 1 else ""
-            cause = "it reached max_iter. Raise max_iter or tol, or lower C"
+            cause = "it reached max_iter. Scale the columns, lower C, or raise max_iter or tol"
             warn_unconverged(
                 f"{type(self).__name__} failed to converge{where}, and may be up to "
                 f"{solution.gap.max():.3g} of its objective from the optimum: "
