@@ -13,9 +13,9 @@ import scipy.sparse as sp
 
 from fastsvm import _sklearn
 from fastsvm._core import NUMBERS
+from fastsvm._inspection import all_finite
 from fastsvm._levels import number_objects
 from fastsvm._remote import RemoteRows
-from fastsvm._scores import all_finite
 from fastsvm._sparse import canonical_csr, is_canonical
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 

@@ -1,6 +1,5 @@
 """Scores that are linear in a row, for every model that has them."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,6 @@ from fastsvm._resources import threads_for
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix
 
-NATIVE_FLOATS = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
-PIECE = 1 << 22  # numbers between looks at Ctrl-C
 SHORT_ROW = 32  # scores; NumPy's vector code wins on longer rows
 
 
@@ -41,17 +38,6 @@ def winners(scores: Floats) -> Array:
     if scores.shape[1] <= SHORT_ROW < len(scores) and scores.flags.c_contiguous:
         return _linear_core.highest_columns(scores)
     return scores.argmax(axis=1)
-
-
-def all_finite(values: Array) -> bool:
-    """True if a numeric array is sure to hold no NaN or infinity."""
-    if values.dtype.kind != "f":
-        return True
-    if values.dtype in NATIVE_FLOATS and (flags := values.flags).forc and flags.aligned:
-        return not _linear_core.any_exponent_full(values)
-    pieces = np.array_split(np.atleast_1d(values), 1 + values.size // PIECE)
-    with np.errstate(over="ignore", invalid="ignore"):
-        return all(math.isfinite(piece.sum()) for piece in pieces)
 
 
 def put_ahead(shares: Floats, winners: Array) -> Floats:

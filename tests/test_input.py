@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from fastsvm._input import as_classes, as_matrix
-from fastsvm._scores import all_finite, linear_scores
+from fastsvm._inspection import all_finite
+from fastsvm._scores import linear_scores
 from fastsvm._sparse import is_canonical
 
 

@@ -19,7 +19,7 @@ cdef double SHARPENING = 0.4  # ... to this share
 # of them. Starting as if that product were this took a fifth of the steps on digits, dna and usps.
 cdef double EASY_HARDNESS = 30
 cdef double SEPARABLE_ROWS = 100  # for each column
-cdef double SQUARED_SMOOTHING = 10  # a squared hinge is smoothed only if it calls for more than this
+cdef double SQUARED_SMOOTHING = 10  # a squared hinge is smoothed only if it needs more than this
 
 cdef enum:
     MAX_TRIALS = 40

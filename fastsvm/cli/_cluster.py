@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 
 import fastsvm
 from fastsvm._input import take
+from fastsvm._inspection import evenly
 from fastsvm._typing import Array
 from fastsvm.cli import _data, _files, _labels
 from fastsvm.cli._recipes import RECIPES
@@ -26,7 +27,6 @@ from fastsvm.io import TableEncoder
 from fastsvm.io._cells import CATEGORY, NoRows
 from fastsvm.io._lines import Block, Reader
 from fastsvm.io._streams import reading
-from fastsvm.svm._plan import evenly
 
 SAMPLE_BYTES = 1 << 26  # brought here for the choices that `train` makes
 

@@ -15,7 +15,7 @@ import fastsvm
 from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing
 from fastsvm._input import require_fitted
-from fastsvm._scores import all_finite
+from fastsvm._inspection import all_finite
 from fastsvm._typing import Array, Floats
 from fastsvm.io._cells import CATEGORY, MISSING, NUMBER, TEXT, NameIndex, key_of, listed
 from fastsvm.io._survey import Survey, as_texts, distinct, usual_spellings

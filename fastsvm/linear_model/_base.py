@@ -8,9 +8,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from fastsvm._input import as_matrix, require_finite, require_fitted
-from fastsvm._scores import all_finite, linear_scores, winners
+from fastsvm._inspection import all_finite
+from fastsvm._scores import linear_scores, winners
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, MatrixLike
+
+
+def checked_scores(
+    X: MatrixLike, model: Any, coef: Any, intercept: Any, n_jobs: int | None
+) -> Floats:
+    """`linear_scores`, for input that must suit a fitted `model`."""
+    X = as_matrix(X, model, reset=False, finite=False)
+    scores = linear_scores(X, coef, intercept, n_jobs)
+    if not all_finite(scores):  # NaN or infinity in X shows here, which spares a pass over it
+        require_finite(X, model)
+    return scores
 
 
 class LinearModel(BaseEstimator):
@@ -28,11 +40,7 @@ class LinearModel(BaseEstimator):
     def _scores(self, X: MatrixLike) -> Floats:
         """A column for each row of `coef_`."""
         require_fitted(self, "coef_")
-        X = as_matrix(X, self, reset=False, finite=False)
-        scores = linear_scores(X, self.coef_, self.intercept_, self.n_jobs)
-        if not all_finite(scores):  # NaN or infinity in X shows here, which spares a pass over it
-            require_finite(X, self)
-        return scores
+        return checked_scores(X, self, self.coef_, self.intercept_, self.n_jobs)
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastsvm._core import Team
+from fastsvm._inspection import evenly
 from fastsvm._linear_solvers import Batch, ConjugateGradients, descend_by_newton
 from fastsvm._typing import Array, Floats
 from fastsvm.linear_model._coupled_lasso import CoupledWorkingSets
@@ -13,7 +14,6 @@ from fastsvm.linear_model._problem import Data, Limits, Result
 ROWS_PER_COLUMN, FEWEST_ROWS, FEWEST_OF_A_CLASS = 50, 2000, 10
 LEAST_ROW_SHARE, MOST_ROW_SHARE = 1 / 16, 1 / 6
 SAMPLE_AIM = 1e-3  # about what the sample's optimum misses the true one by
-GOLDEN = (5**0.5 - 1) / 2
 
 # Leaving out columns under an L1 penalty halved the time on imdb and 20newsgroups.
 FEWEST_COLUMNS, COLUMNS_PER_WEIGHT, MOST_COLUMN_SHARE = 2000, 3, 0.3
@@ -49,9 +49,7 @@ def _sample_of(batch: Batch) -> Batch | None:
     size = max(ROWS_PER_COLUMN * data.n_columns, FEWEST_ROWS, int(LEAST_ROW_SHARE * data.n_rows))
     if size > MOST_ROW_SHARE * data.n_rows or batch.objective.kinked:
         return None
-    # One row from each stretch, at irregular places that no period in the data can match.
-    places, stretch = np.arange(size), data.n_rows // size
-    ids = places * data.n_rows // size + (places * GOLDEN % 1 * stretch).astype(np.intp)
+    ids = evenly(data.n_rows, size)
     costs = batch.costs[ids] * (data.n_rows / size)
     sides = [costs > 0] if batch.targets is not None else [costs > 0, costs < 0]
     if min(side.sum(axis=0)[batch.used].min() for side in sides) < FEWEST_OF_A_CLASS:

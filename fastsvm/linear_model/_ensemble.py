@@ -9,9 +9,9 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from fastsvm._core import Team
-from fastsvm._input import as_matrix, as_weights, class_weights
-from fastsvm._scores import linear_scores
+from fastsvm._input import as_weights, class_weights
 from fastsvm._typing import Array, Floats, Labeller, MatrixLike
+from fastsvm.linear_model._base import checked_scores
 from fastsvm.linear_model._batch import BatchClassifier
 
 
@@ -31,8 +31,7 @@ class LinearEnsemble:
         return type(self), (self.members, self.n_jobs)
 
     def scores(self, X: MatrixLike) -> Floats:
-        X = as_matrix(X, self.members[0], reset=False)
-        return linear_scores(X, self._coef, self._intercept, self.n_jobs)
+        return checked_scores(X, self.members[0], self._coef, self._intercept, self.n_jobs)
 
     def decide(self, X: MatrixLike, choose: Callable[..., Array]) -> Array:
         with Team(1) as team:

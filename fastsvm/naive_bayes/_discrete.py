@@ -10,9 +10,10 @@ from sklearn.utils import Tags
 from fastsvm._control import warn
 from fastsvm._core import Team, Worker
 from fastsvm._input import as_matrix, require_finite
+from fastsvm._inspection import all_finite
 from fastsvm._parameters import store_parameters
 from fastsvm._resources import threads_for
-from fastsvm._scores import all_finite, linear_scores
+from fastsvm._scores import linear_scores
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.naive_bayes._base import NaiveBayes, as_priors
 from fastsvm.naive_bayes._statistics import Counts, summarise

@@ -24,8 +24,8 @@ from fastsvm._input import (
     chunk_classes,
     require_fitted,
 )
+from fastsvm._inspection import all_finite
 from fastsvm._resources import memory_limit, threads_for
-from fastsvm._scores import all_finite
 from fastsvm._typing import Array, Matrix, MatrixLike
 from fastsvm.neural_network import _solvers
 from fastsvm.neural_network._training import (

@@ -12,8 +12,9 @@ bound d(a, b) from below.
 import numpy as np
 
 from fastsvm import _core
+from fastsvm._inspection import evenly
 from fastsvm._typing import Array
-from fastsvm.svm._plan import Plan, evenly
+from fastsvm.svm._plan import Plan
 
 ROUNDOFFS = np.array([2.0**-24, 2.0**-53])  # of single and double precision
 PROBE_ROWS = 128

@@ -9,10 +9,10 @@ import numpy as np
 
 from fastsvm import _core
 from fastsvm._input import count, take
+from fastsvm._inspection import evenly
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.svm._model import KernelModel
-from fastsvm.svm._plan import evenly
 
 BLOCK_SIDE = 1024  # so that a block takes 8 MB, and a kernel's own temporaries stay small
 SAMPLE_ROWS = 64  # whose values show the kernel's size and symmetry

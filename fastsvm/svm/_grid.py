@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastsvm import _core
+from fastsvm._inspection import evenly
 from fastsvm._typing import Array
 from fastsvm.svm._cross_validation import CrossValidation
-from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula, evenly, make_plan
+from fastsvm.svm._plan import KERNELS_WITH_GAMMA, Formula, make_plan
 
 PROBE_ROWS, NEIGHBOUR_ROWS = 256, 16384  # sampled for the distances between classes
 DOUBT = 2  # standard errors within which a point may be as good as the best

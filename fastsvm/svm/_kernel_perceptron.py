@@ -10,7 +10,7 @@ from fastsvm import _epochs
 from fastsvm import _parameters as rules
 from fastsvm._control import all_or_nothing
 from fastsvm._input import as_classes, as_weights, chunk_classes
-from fastsvm._scores import all_finite
+from fastsvm._inspection import all_finite
 from fastsvm._typing import Array, Floats, MatrixLike
 from fastsvm.svm._bench import Bench, run_jobs
 from fastsvm.svm._estimators import KernelEstimator

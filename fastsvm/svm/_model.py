@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastsvm import _core
+from fastsvm._inspection import all_finite
 from fastsvm._resources import threads_for
-from fastsvm._scores import all_finite
 from fastsvm._typing import Array, Floats, Matrix
 
 BATCH_SCORES = 1 << 20  # held at once, so that labels need no table of all the scores

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from fastsvm import _core
+from fastsvm._inspection import evenly
 from fastsvm._typing import Array, Floats, Matrix
 
 KERNELS_WITH_GAMMA = ("rbf", "poly", "sigmoid")
@@ -74,13 +75,6 @@ class Plan:
         """This plan, taking in the rows that single precision cannot tell from its grid."""
         grid = self.grid and self.grid._replace(slack=SINGLE_SLACK)
         return replace(self, grid=grid, in_double=in_double)
-
-
-def evenly(n_rows: int, count: int) -> Array:
-    """Row numbers all over the range, at irregular steps that no period in the data can match."""
-    if n_rows <= count:
-        return np.arange(n_rows)
-    return np.sort(np.arange(count) * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
 
 
 def _split_columns(sample: Matrix, column_cost: float) -> tuple[Array, Array | None, float]:

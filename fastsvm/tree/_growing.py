@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from fastsvm._blocks import row_blocks
 from fastsvm._core import Rows, Team
-from fastsvm._scores import all_finite
+from fastsvm._inspection import all_finite
 from fastsvm._trees import Bud, Growth
 from fastsvm._typing import Array, Floats, Matrix
 from fastsvm.tree._plan import Plan

@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from fastsvm import _parameters as rules
 from fastsvm._epochs_core import Loss, Schedule, Update
 from fastsvm._input import require_finite
-from fastsvm._scores import all_finite, linear_scores
+from fastsvm._inspection import all_finite
+from fastsvm._scores import linear_scores
 from fastsvm._typing import Floats, Matrix
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density
 from fastsvm.linear_model._online._batch import ROUNDING, BatchLearner, ConjugateLearner

@@ -15,8 +15,8 @@ from fastsvm import _parameters as rules
 from fastsvm._control import RunControl, all_or_nothing
 from fastsvm._core import Worker
 from fastsvm._input import as_classes, as_matrix, as_weights, chunk_classes, require_finite
+from fastsvm._inspection import all_finite
 from fastsvm._resources import threads_for
-from fastsvm._scores import all_finite
 from fastsvm._sparse import dense
 from fastsvm._typing import Array, Floats, Matrix, MatrixLike
 from fastsvm.linear_model._base import LinearClassifier
