@@ -77,7 +77,8 @@ cdef class Position:
 
     def __cinit__(self, Batch batch not None, W, U, bint warm):
         self.batch, self.z = batch, batch.scores(W)
-        cdef double easy = easy_smoothing(batch)
+        cdef bint resuming = warm and U is None and not batch.kinked  # easing would undo that
+        cdef double easy = 0 if resuming else easy_smoothing(batch)
         if batch.kinked or easy > SQUARED_SMOOTHING * batch.unit:
             self.anchor = batch.blank() if U is None else U
             self.smoothing = each(
