@@ -168,6 +168,13 @@ def test_l1_converges_on_one_hot_columns(n_classes):
     assert LogisticRegression(l1_ratio=1, C=30).fit(X, y).n_iter_ < 40
 
 
+@pytest.mark.parametrize("params", [{"fit_intercept": False}, {"intercept_scaling": 1}])
+def test_l1_converges_on_offset_columns_that_no_intercept_centres(params):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(70, 70)) * (rng.random((70, 70)) < 0.05) + 20, rng.integers(2, size=70)
+    assert LinearSVC(penalty="l1", C=10, **params).fit(X, y).n_iter_ < 30
+
+
 @pytest.mark.parametrize("make", [*MODELS.values(), *SPARSE_MODELS.values()])
 def test_offsets_change_nothing(make):
     X, y = clusters(200, 4, 3)

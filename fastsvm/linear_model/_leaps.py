@@ -13,7 +13,10 @@ from fastsvm._core import Rows, Worker
 from fastsvm._linear_solvers import Factor, Subproblem, gram
 from fastsvm._typing import Floats, Matrix
 
-MAX_LEAPS, MAX_LEAP_SIDE = 4, 1000
+MAX_LEAP_SIDE = 1000
+# Steps in a leap: the fewest, and more for as long as their cubed sides add up to this. With only
+# the fewest, offset columns and no free intercept took twenty times the Newton steps.
+FEWEST_STEPS, SPARE_WORK = 4, 3e8
 
 
 def _gram(A: Matrix, worker: Worker) -> Floats:
@@ -54,7 +57,7 @@ def _steps_to_zeros(
     hessian: Floats, w: Floats, l1: Floats, slope: Floats, worker: Worker
 ) -> Floats:
     """A few Newton steps, each up to the first penalised weight that reaches zero."""
-    for _ in range(MAX_LEAPS):
+    for _ in range(FEWEST_STEPS + int(min(len(w), SPARE_WORK / len(w) ** 3))):
         moving, step = (w != 0) | (l1 == 0), np.zeros(len(w))
         try:
             step[moving] = -Factor(hessian[moving][:, moving], worker).solve(slope[moving])
