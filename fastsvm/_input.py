@@ -185,6 +185,16 @@ def take(items: Any, ids: Array) -> Any:
     return _sklearn._safe_indexing(items, ids)
 
 
+def label_array(y: Any) -> Array:
+    """As `np.asarray`, but NaN in a list of strings stays missing, and does not become "nan"."""
+    labels = np.asarray(y)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and "nan" in labels:
+        objects = np.array(y, object)
+        if (objects != objects).any():
+            return objects
+    return labels
+
+
 def as_column(y: Any, n_rows: int, estimator: Any) -> Array:
     if y is None:
         raise ValueError(
@@ -192,9 +202,9 @@ def as_column(y: Any, n_rows: int, estimator: Any) -> Array:
         )
     if hasattr(y, "iloc") and y.ndim == 1 and isinstance(y.dtype, np.dtype) and y.dtype.kind != "c":
         y = y.to_numpy()
-    column: Array = np.asarray(y) if type(y) is list else y
+    column: Array = label_array(y) if isinstance(y, list | tuple) else y
     if type(column) is not np.ndarray or column.ndim != 1:
-        column = _sklearn.column_or_1d(y, warn=True)
+        column = _sklearn.column_or_1d(column, warn=True)
     if len(column) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows "
@@ -254,7 +264,9 @@ def chunk_classes(y: Any, n_rows: int, classes: Any, estimator: Any) -> tuple[Ar
         raise ValueError("classes must be passed on the first call to partial_fit.")
     y = as_column(y, n_rows, estimator)
     if not np.isin(y, known).all():
-        raise ValueError(f"y has labels {np.setdiff1d(y, known)} that are not in classes {known}.")
+        labels = encode_labels(y)[0]
+        unknown = labels[~np.isin(labels, known)]
+        raise ValueError(f"y has labels {unknown} that are not in classes {known}.")
     return known, np.searchsorted(known, y)
 
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+import fastsvm
 from fastsvm._input import as_classes, as_matrix
 from fastsvm._inspection import all_finite
 from fastsvm._scores import linear_scores
@@ -44,6 +45,33 @@ def test_labels_are_numbered_in_sorted_order(convert):
 def test_missing_and_mixed_labels_are_refused(labels):
     with pytest.raises(ValueError, match="missing labels"):
         as_classes(np.fromiter(labels, object), 2, BaseEstimator())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fastsvm.SVC(),
+        fastsvm.LogisticRegression(),
+        fastsvm.Perceptron(),
+        fastsvm.MLPClassifier(),
+        fastsvm.GaussianNB(),
+        fastsvm.DecisionTreeClassifier(),
+        fastsvm.OneVsRestClassifier(fastsvm.SVC()),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.parametrize("convert", [list, tuple, pd.Series])
+def test_a_gap_among_string_labels_is_not_a_class(model, convert):
+    X, y = np.eye(3), convert(["a", np.nan, "b"])
+    with pytest.raises(ValueError, match="missing labels"):
+        model.fit(X, y)
+    if hasattr(model, "partial_fit"):
+        with pytest.raises(ValueError, match="missing labels"):
+            model.partial_fit(X, y, classes=["a", "b"])
+
+
+def test_a_label_may_be_the_word_nan():
+    assert as_classes(["nan", "a"], 2, BaseEstimator())[0].tolist() == ["a", "nan"]
 
 
 def test_a_frames_names_and_values_are_checked():

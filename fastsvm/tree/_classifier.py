@@ -16,6 +16,7 @@ from fastsvm._input import (
     as_weights,
     class_weights,
     encode_labels,
+    label_array,
     require_fitted,
 )
 from fastsvm._parameters import check_parameters, store_parameters
@@ -140,7 +141,7 @@ class DecisionTreeClassifier(ClassifierMixin, MultiOutputMixin, BaseEstimator):
     def _read_labels(self, y: Any, n_rows: int) -> tuple[list[Array], Array]:
         """Each output's classes, and the rows' places among them."""
         if y is not None:
-            y = np.asarray(dense(y, "y"))
+            y = label_array(dense(y, "y"))
         if y is not None and y.ndim == 2 and y.shape[1] > 1:
             outputs = [encode_labels(as_column(column, n_rows, self)) for column in y.T]
         else:
