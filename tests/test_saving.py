@@ -8,9 +8,10 @@ import warnings
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import preprocessing
+from sklearn import config_context, preprocessing
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
@@ -104,6 +105,40 @@ def test_unusual_parameters_and_scikit_learns_steps(model):
 )
 def test_unusual_inputs_and_targets(model, X, y):
     assert_same_outputs(model.fit(X, y), loaded(saved(model)), X)
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.Series, pd.Index, lambda items: dict.fromkeys(items).keys()]
+)
+def test_a_vocabulary_may_be_any_list_of_terms(convert):
+    model = fastsvm.CountVectorizer(vocabulary=convert(["bb", "aa"])).fit(["aa"])
+    again = loaded(saved(model))
+    assert again.vocabulary == ("bb", "aa")
+    assert again.fit_transform(["aa bb aa"]).toarray().tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("model", "X"),
+    [
+        (fastsvm.SVCCV(Cs=pd.Series([1, 2]), gammas=pd.Index([0.5]), cv=2), NUMBERS),
+        (fastsvm.GaussianNB(priors=pd.Series(LABELS).value_counts(normalize=True)), NUMBERS),
+        (fastsvm.DecisionTreeClassifier(categorical_features=pd.Index(["soil"])), TABLE[["soil"]]),
+    ],
+    ids=["grid", "priors", "columns"],
+)
+def test_parameters_from_pandas_still_serve_after_loading(model, X):
+    again = loaded(saved(model.fit(X, LABELS)))
+    assert_same_outputs(model, again, X)
+    assert_same_outputs(model, again.fit(X, LABELS), X)
+
+
+def test_a_model_with_requests_for_metadata_can_be_saved():
+    with config_context(enable_metadata_routing=True):
+        scaler = preprocessing.StandardScaler().set_fit_request(sample_weight=False)
+        model = make_pipeline(scaler, fastsvm.SVC().set_fit_request(sample_weight=True))
+        model.fit(NUMBERS, LABELS, sample_weight=np.arange(len(LABELS)))
+        assert_same_outputs(model, loaded(saved(model)), NUMBERS)
+        assert model[-1].get_metadata_routing().consumes("fit", ["sample_weight"])
 
 
 @pytest.mark.parametrize("name", ["model", "model.gz", "model.xz"])

@@ -4,7 +4,7 @@ The names in this file are part of the format. A class that moves keeps its name
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, KeysView, Mapping
 from functools import cache
 from importlib import import_module
 from inspect import Parameter, signature
@@ -38,6 +38,8 @@ TYPES: dict[str, type] = {"bool": bool, "int": int, "float": float}
 TYPES |= {f"numpy.{kind.__name__}": kind for kind in np.sctypeDict.values()}
 SPARSE = {f"{form}_{kind}" for form in ("coo", "csc", "csr") for kind in ("array", "matrix")}
 ATOMS = frozenset({type(None), bool, int, str})
+# What `set_fit_request` leaves. Without it scikit-learn asks for the request again.
+ROUTING = "_metadata_request"
 
 
 def _class(name: str) -> Any:
@@ -51,6 +53,11 @@ def _defaults(kind: Any) -> dict[str, Any]:
 
 def _is_ours(kind: Any) -> bool:
     return kind.__module__.startswith("fastsvm.")
+
+
+def _is_pandas_list(value: Any) -> bool:
+    """A Series or an Index, of which a parameter uses only the values."""
+    return type(value).__module__.partition(".")[0] == "pandas" and getattr(value, "ndim", 0) == 1
 
 
 class Flattener:
@@ -83,7 +90,8 @@ class Flattener:
             state = value.__getstate__() if _is_ours(kind) else vars(value)
         if ensemble := state.get("_ensemble"):  # a wrapper's, whose members are its `estimators_`
             state = state | {"_ensemble": (getattr(ensemble, "model", None), ensemble.n_jobs)}
-        state = {key: self.flatten(item, f"{where}.{key}") for key, item in state.items()}
+        kept = [key for key in state if key != ROUTING]
+        state = {key: self.flatten(state[key], f"{where}.{key}") for key in kept}
         return {"class": kind.__name__, "state": state}
 
     def _parts(self, value: Any, where: str) -> tuple[Any, ...]:
@@ -93,7 +101,7 @@ class Flattener:
             return "float", str(value)
         if type(value) is bytes:
             return "bytes", value.hex()
-        if type(value) is range:
+        if isinstance(value, range | KeysView) or _is_pandas_list(value):
             return "tuple", *value
         if type(value) in COLLECTIONS.values():
             return name, *(value if name == "tuple" else sorted(value, key=repr))
