@@ -147,12 +147,35 @@ def test_other_formats_read_as_the_clean_file(read, tmp_path):
         (CLEAN + "1,1e999,a,b,no\n", "row 41, column 'price': '1e999' is not"),
         (CLEAN.replace("\n", "\n-,-,,,\n", 1), "line 2 looks like a row of units"),
         (CLEAN.replace("\n", "\n(cm),[€],,,\n", 1), "line 2 looks like a row of units"),
+        (CLEAN + "(40 rows)\n", "line 42: 1 cell where the header has 5"),
     ],
-    ids=range(24),
+    ids=range(25),
 )
 def test_a_fault_is_named(read, content, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("data.csv.zip", "unpack it"), ("data.tar.gz", "unpack it"), ("data.feather", "as Parquet")],
+)
+def test_another_format_is_not_blamed_on_its_encoding(read, name, advice):
+    with pytest.raises(ValueError, match=advice):
+        read(b"\0\xff", name)
+
+
+def test_a_table_in_one_json_object_is_told_from_one_row(read, tmp_path):
+    frame = pd.DataFrame(ROWS, columns=NAMES)
+    texts = [frame.to_json(orient=orient) for orient in ("columns", "index", "split", "table")]
+    texts += map(json.dumps, [frame.to_dict("list"), {"rows": frame.to_dict("records")}])
+    for text in texts:
+        with pytest.raises(ValueError, match="table in one JSON object"):
+            read(text, "data.json")
+    for row in ({"words": ["a", "b"]}, {"size": 1, "tags": [{}]}):
+        (path := tmp_path / "row.json").write_text(json.dumps(row))
+        with opened(path) as table:
+            assert table.names == list(row)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])

@@ -16,7 +16,7 @@ from fastsvm.io._streams import writing
 
 READING = ("label", "form", *_files.TABLE_OPTIONS)
 KINDS = ("categorical", "numeric", "text", "ignore")
-UNWRITTEN = (".tsv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", *_files.SPREADSHEETS)
+UNWRITTEN = (".tsv", ".tab", ".parquet", ".pq", ".json", ".jsonl", ".ndjson", *_files.REFUSED)
 
 
 class Encoded(NamedTuple):

@@ -22,7 +22,14 @@ FORMS = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
     **dict.fromkeys([".svm", ".libsvm", ".svmlight"], "libsvm"),
 }
-SPREADSHEETS = (".xlsx", ".xls", ".ods")
+REFUSED = {
+    **dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet; save it as CSV"),
+    **dict.fromkeys([".zip", ".tar", ".tgz", ".7z", ".zst"], "an archive; unpack it first"),
+    **dict.fromkeys(
+        [".feather", ".arrow", ".npy", ".npz", ".pkl", ".h5"],
+        "in a format that is not read; save it as Parquet or CSV",
+    ),
+}
 TABLE_OPTIONS = ("separator", "decimal", "header", "encoding")
 STARTS = {  # of a file whose name does not say
     rb"\APAR1": "parquet",
@@ -71,8 +78,8 @@ def opened(path: Path, form: str | None = None, **spelling: Any) -> Iterator[Any
 
         yield TextFolder(path, Spelling(**spelling))
         return
-    if suffix_of(path) in SPREADSHEETS:
-        raise ValueError(f"{path} is a spreadsheet; save it as CSV.")
+    if refusal := REFUSED.get(suffix_of(path)):
+        raise ValueError(f"{path} is {refusal}.")
     if not (form := form or FORMS.get(suffix_of(path))):
         start = start_of(path)
         form = next((form for pattern, form in STARTS.items() if re.search(pattern, start)), None)

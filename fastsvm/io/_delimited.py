@@ -135,7 +135,8 @@ class Parser:
             start = lines.index(b"\n" + own + b"\n", start)
             n_spare = row.actual_columns - row.expected_columns
             if n_spare < 0 or not row.text.endswith(self._separator * n_spare):
-                cause = f"{row.actual_columns} cells where the header has {row.expected_columns}"
+                cells = "1 cell" if row.actual_columns == 1 else f"{row.actual_columns} cells"
+                cause = f"{cells} where the header has {row.expected_columns}"
                 raise self._error(line + _lines_before(original, start), cause)
             start += len(own)
             text[start - n_spare : start] = b"\n" * n_spare

@@ -94,6 +94,14 @@ def _json_loaders(pieces: Iterable[Piece], names: list[str]) -> Iterator[Callabl
     yield partial(_joined, held, names)
 
 
+def _is_whole_table(record: dict[str, Any]) -> bool:
+    """Whether its fields are whole columns, or it only wraps a list of rows."""
+    values = list(record.values())
+    if not all(isinstance(value, dict | list) for value in values):
+        return False
+    return len(values) > 1 or any(isinstance(item, dict) for item in values[0])
+
+
 def open_json(path: Path, encoding: str | None, stack: ExitStack) -> Contents:
     """A first pass finds the names, since any record may bring a new one."""
     stream = stack.enter_context(reading(path))
@@ -103,13 +111,20 @@ def open_json(path: Path, encoding: str | None, stack: ExitStack) -> Contents:
         stream.seek(0)
     text = stack.enter_context(io.TextIOWrapper(stream, encoding or "utf-8-sig", newline=""))
     fields, kept, size = set[str](), list[Piece](), 0
+    firsts: list[dict[str, Any]] = []
     for records in _records(text, path):
         fields.update(*records)
+        firsts += records[: 2 - len(firsts)]
         if size <= KEPT_BYTES:
             kept.append(Piece(records))
             size += kept[-1].size
     if not (names := sorted(fields)):
         raise ValueError(f"{path} has no JSON objects with fields.")
+    if len(firsts) == 1 and _is_whole_table(firsts[0]):
+        raise ValueError(
+            f"{path} holds its table in one JSON object. Save an object for each row, as pandas "
+            "does with to_json(orient='records')."
+        )
     if size <= KEPT_BYTES:
         return Contents(names, _json_loaders(kept, names))
     text.seek(0)
