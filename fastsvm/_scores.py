@@ -35,13 +35,14 @@ def winners(scores: Floats) -> Array:
     """The column of each row's highest score. A lone score picks the second class if positive."""
     if scores.shape[1] == 1:
         return (scores[:, 0] > 0).view(np.uint8)
-    if scores.shape[1] <= SHORT_ROW < len(scores) and scores.flags.c_contiguous:
+    plain = scores.dtype == np.float64 and scores.flags.c_contiguous
+    if plain and scores.shape[1] <= SHORT_ROW < len(scores):
         return _linear_core.highest_columns(scores)
     return scores.argmax(axis=1)
 
 
-def put_ahead(shares: Floats, winners: Array) -> Floats:
+def put_ahead(shares: Floats, chosen: Array) -> Floats:
     """Where probabilities have saturated and tie, let each row's winner lead by a rounding step."""
-    tied = np.flatnonzero(shares.argmax(axis=1) != winners)
-    shares[tied, winners[tied]] = np.nextafter(shares[tied].max(axis=1), 1)
+    tied = np.flatnonzero(winners(shares) != chosen)
+    shares[tied, chosen[tied]] = np.nextafter(shares[tied].max(axis=1), 1)
     return shares

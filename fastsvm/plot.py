@@ -94,7 +94,7 @@ def _draw_lines(ax: Any, model: Any, mesh: Sequence[Floats], grid: MatrixLike) -
     lines = [("boundary", [0], "solid")]
     if type(_steps(model)[-1]).__name__.endswith("SVC"):
         lines.append(("margin", [-1, 1], "dashed"))
-    entries = []
+    entries: list[tuple[object, Any]] = []
     for name, levels, style in lines:
         drawn = ax.contour(*mesh, scores, levels, colors="k", linestyles=style, linewidths=1)
         entries.append((name, drawn.legend_elements()[0][0]))
@@ -228,7 +228,8 @@ def tree(model: Any, *, max_depth: int | None = 3, ax: Any = None, **options: An
     names = None
     for transformer in [] if "feature_names" in options else transformers:
         names = transformer.get_feature_names_out(names)
-    style = {"filled": True, "impurity": False, "class_names": last.classes_}
+    style: dict[str, Any] = {"filled": True, "impurity": False, "class_names": last.classes_}
+    style["feature_names"] = names
     ax = _axes(ax)
-    plot_tree(last, max_depth=max_depth, ax=ax, **style | {"feature_names": names} | options)
+    plot_tree(last, max_depth=max_depth, ax=ax, **style | options)
     return ax

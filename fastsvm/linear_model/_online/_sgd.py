@@ -10,7 +10,7 @@ from fastsvm import _parameters as rules
 from fastsvm._chances import log_sigmoid, softmax
 from fastsvm._epochs import LEAST_RATE
 from fastsvm._epochs_core import Loss, Schedule
-from fastsvm._scores import put_ahead
+from fastsvm._scores import put_ahead, winners
 from fastsvm._typing import Floats, MatrixLike
 from fastsvm.linear_model._online._base import RULES, OnlineClassifier, density, penalised
 from fastsvm.linear_model._online._learner import MOST_PULL, Examples, Rule
@@ -175,7 +175,7 @@ class SGDClassifier(OnlineClassifier):
         """Each class's own estimate, scaled so that a row sums to 1. `predict` is the arg-max."""
         scores = self._scores(X)
         if self.loss == "log_loss" and scores.shape[1] == 1:
-            return put_ahead(softmax(scores), (scores[:, 0] > 0).view("u1"))
+            return put_ahead(softmax(scores), winners(scores))
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         if self.loss == "log_loss":
             shares = softmax(log_sigmoid(scores))
@@ -183,7 +183,7 @@ class SGDClassifier(OnlineClassifier):
             shares = np.clip(scores, -1, 1) + 1
             shares[~shares.any(axis=1)] = 1
             shares /= shares.sum(axis=1, keepdims=True)
-        return put_ahead(shares, scores.argmax(axis=1))
+        return put_ahead(shares, winners(scores))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: MatrixLike) -> Floats:
