@@ -1,5 +1,6 @@
 """Time one entrant in a process of its own, which can be stopped once it has lost."""
 
+import ctypes
 import math
 import multiprocessing
 import os
@@ -63,6 +64,8 @@ def _resident_mb(field_name: str) -> float:
 
 def peak_memory(action: Callable[[], Any]) -> tuple[float | None, Any]:
     """The MB that `action` adds to the process at its peak (on Linux), and its result."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)  # or pages that were freed, but are still resident, would serve unseen
     try:
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
         before = _resident_mb("VmRSS")
