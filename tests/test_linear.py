@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import ConvergenceWarning
 
+from bench.linear_data import LINEAR_DATA
 from bench.objectives import objective
 from fastsvm import LinearSVC, LinearSVR, LogisticRegression
 from fastsvm._core import Rows, Team
@@ -166,6 +167,15 @@ def test_l1_converges_on_one_hot_columns(n_classes):
     X = np.hstack([np.eye(12)[column] for column in codes.T])
     y = (X @ rng.normal(size=(24, n_classes)) + rng.gumbel(size=(4000, n_classes))).argmax(axis=1)
     assert LogisticRegression(l1_ratio=1, C=30).fit(X, y).n_iter_ < 40
+
+
+@pytest.mark.usefixtures("real_data")
+def test_samples_find_rare_levels_whose_rows_lose_their_curvature():
+    """Standardised, such a level's column is a constant on all other rows."""
+    data = LINEAR_DATA["covtype"]()
+    model = LogisticRegression(l1_ratio=1, fit_intercept=False).fit(data.X, data.y)
+    assert model.n_iter_ < 20
+    assert model.objective_ == pytest.approx(224159, rel=1e-4)
 
 
 @pytest.mark.parametrize("params", [{"fit_intercept": False}, {"intercept_scaling": 1}])

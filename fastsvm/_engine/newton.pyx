@@ -19,6 +19,8 @@ from fastsvm._engine.weights cimport Each, Table, WeightSpace, each, ratio
 # These two took the fewest steps over eleven problems, from separable to very noisy ones.
 cdef double NEARLY_SOLVED = 0.1  # a decrement of this share of the smoothing's gap ...
 cdef double WHOLE_STEP = 0.8  # ... and a step this long
+# After a shorter step, a sample has likely missed rows whose leverage has grown, so that is renewed.
+cdef double SHORT_STEP = 0.5
 # Where a hinge loses less than this share of the objective, its rows pin the step however far off
 # the optimum is. Only the duality gap can end such a fit.
 cdef double HARD_MARGIN = 1e-4
@@ -132,6 +134,9 @@ cdef class Newton:
         for k in range(0 if self.position.anchor is None else space.n_problems):
             if live.of[k] and self.nearly_solved(k, fall.of[k], lengths.of[k], doubts.of[k]):
                 ready.of[k], any_ready, self.distance.of[k] = True, True, INFINITY
+        for k in range(space.n_problems if self.position.anchor is None else 0):
+            if live.of[k] and lengths.of[k] < SHORT_STEP:
+                self.centring.measured = None
         if any_ready:
             self.position.recentre(ready, self.now.slack)
         return 0

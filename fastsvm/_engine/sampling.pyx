@@ -40,7 +40,11 @@ cdef leverages_of(Rows rows, centre, scales, Worker worker):
     )
     with nogil:
         worker.split(distance_task, &job, rows.n_rows // step + 1, rows.n_rows * rows.mean_size)
-    return np.maximum(distances, 0) + (abs(distances.sum()) / rows.n_rows / 4 or 1)
+    np.maximum(distances, 0, out=distances)
+    # A few rows that lie very far out can raise the mean until the floor drowns all the others.
+    most = 10 * np.median(distances[::1 + rows.n_rows // 1000]) or np.inf
+    typical = min(distances.mean(), most) or 1
+    return np.add(distances, typical / 4, out=distances)
 
 
 cdef double certain_need(
