@@ -44,9 +44,9 @@ class Cell(NamedTuple):
 
 
 def least_time(action: Action) -> float:
-    """The best of up to nine runs, as many as fit in 10 ms; two at least if they are short."""
+    """The best of up to 50 runs, as many as fit in 10 ms; two at least if they are short."""
     times = [timed(action)[0]]
-    while len(times) < 9 and (sum(times[1:]) < 0.01 if len(times) > 1 else times[0] < 0.1):
+    while len(times) < 50 and (sum(times[1:]) < 0.01 if len(times) > 1 else times[0] < 0.1):
         times.append(timed(action)[0])
     return min(times)
 

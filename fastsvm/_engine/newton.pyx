@@ -19,7 +19,7 @@ from fastsvm._engine.weights cimport Each, Table, WeightSpace, each, ratio
 # These two took the fewest steps over eleven problems, from separable to very noisy ones.
 cdef double NEARLY_SOLVED = 0.1  # a decrement of this share of the smoothing's gap ...
 cdef double WHOLE_STEP = 0.8  # ... and a step this long
-# After a shorter step, a sample has likely missed rows whose leverage has grown, so that is renewed.
+# A shorter step suggests that a sample missed rows whose leverage has grown, so that is renewed.
 cdef double SHORT_STEP = 0.5
 # Where a hinge loses less than this share of the objective, its rows pin the step however far off
 # the optimum is. Only the duality gap can end such a fit.
