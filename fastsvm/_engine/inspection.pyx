@@ -41,11 +41,12 @@ def any_exponent_full(array):
     cdef bint found = False
     PyObject_GetBuffer(array, &view, PyBUF_ANY_CONTIGUOUS)
     cdef const uint32_t* words = <const uint32_t*>view.buf
+    cdef Py_ssize_t n_words = view.len // 4
     try:
-        while first < view.len // 4 and not found:
+        while first < n_words and not found:
             PyErr_CheckSignals()
             with nogil:
-                found = carries(words + first, min(view.len // 4 - first, PIECE), view.itemsize == 8)
+                found = carries(words + first, min(n_words - first, PIECE), view.itemsize == 8)
             first += PIECE
     finally:
         PyBuffer_Release(&view)

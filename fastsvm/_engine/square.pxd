@@ -1,6 +1,6 @@
 # Symmetric matrices, and their loops from `loops/squares.pyx`.
 #
-# `void*` points at numbers of the loops' precision, in lines of `stride` that are whole cache lines.
+# `void*` points at numbers of the loops' precision, in rows that fill whole cache lines.
 
 from fastsvm._engine.memory cimport LINE, round_up
 from fastsvm._engine.rows cimport Row
