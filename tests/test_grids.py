@@ -79,7 +79,7 @@ def test_a_fit_is_optimal_whether_or_not_one_value_is_off_the_grid(scaling, stra
     X = SCALINGS[scaling](X)
     gamma = 1 / float(X.var(axis=0, dtype=float).sum())
     model = SVC(C=10, gamma=gamma, tol=1e-9).fit(X, y)
-    assert recompute(model, X - X.min().astype(float), y).gap < 3e-9
+    assert recompute(model, X.astype(float) - X.min(), y).gap < 3e-9
     again = SVC(C=10, gamma=gamma, tol=1e-9).fit(sp.csr_array(X), y)
     assert_array_equal(again.dual_coef_.toarray(), model.dual_coef_)
 

@@ -9,7 +9,9 @@ HEAVY = {"joblib", "pandas", "scipy.linalg", "scipy.special", "sklearn", "thread
 
 
 def modules_after(code):
-    result = run_python(f"{code}\nimport sys\nprint(*sys.modules)")
+    """Beyond those of `scipy.sparse`, which has `scipy.linalg` among them in older releases."""
+    start = "import scipy.sparse, sys\nbefore = set(sys.modules)"
+    result = run_python(f"{start}\n{code}\nprint(*set(sys.modules) - before)")
     assert result.returncode == 0, result.stderr
     return set(result.stdout.splitlines()[-1].split())
 
